@@ -1,0 +1,5 @@
+"""Where experience comes from: DataModules, file readers and environments."""
+
+from .errors import InputError
+
+__all__ = ["InputError"]

@@ -1,0 +1,16 @@
+"""The error that stands for a user's mistake."""
+
+
+class InputError(ValueError):
+    """A file or setting cannot be used. The command line prints it without a traceback."""
+
+
+def require(condition: bool, message: str) -> None:
+    if not condition:
+        raise InputError(message)
+
+
+def require_positive(**settings: float | None) -> None:
+    """Refuse any of the named settings that is given and not above zero."""
+    for name, value in settings.items():
+        require(value is None or value > 0, f"{name} must be above 0, but is {value}.")

@@ -1,0 +1,1 @@
+"""Finding, reading, downloading and caching files."""

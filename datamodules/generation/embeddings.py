@@ -1,0 +1,141 @@
+"""fastText vectors for a vocabulary's tokens: trained on the targets, or read from a file."""
+
+import logging
+import math
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from ..errors import InputError, require, require_positive
+from ..files.cache import cached_folder, file_digest
+from ..files.locations import find_file
+from ..files.text import format_suffix, read_lines
+from .tokenized import TokenizedPairs
+from .vocabulary import Vocabulary
+
+Vectors = NDArray[np.float32]
+
+_WORD_START = "▁"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class FastText:
+    """Skip-gram vectors with character n-grams (Bojanowski et al., 2017).
+
+    Args:
+        path: A `.vec` or `.bin` file to use instead of training on the targets.
+        dimensions: The size of the vectors to train.
+        epochs: Passes over the targets.
+        max_sentences: Train on at most this many targets, evenly spaced through the corpus.
+        threads: More than one is faster, but gives other vectors each time.
+    """
+
+    path: str | None = None
+    dimensions: int = 300
+    epochs: int = 5
+    max_sentences: int = 1_000_000
+    threads: int = 1
+
+    def __post_init__(self) -> None:
+        require_positive(
+            dimensions=self.dimensions,
+            epochs=self.epochs,
+            max_sentences=self.max_sentences,
+            threads=self.threads,  # fastText divides by it
+        )
+
+    def vectors(self, vocabulary: Vocabulary, pairs: TokenizedPairs) -> Vectors:
+        """[V, dimensions], with zeros for a token that has no vector."""
+        path = None if self.path is None else find_file(self.path)
+
+        def build(folder: Path) -> None:
+            pieces = vocabulary.pieces()
+            vectors = self._train(pieces, pairs, folder) if path is None else _read(path, pieces)
+            np.save(folder / "vectors.npy", vectors)
+
+        origin = [pairs.folder.name, asdict(self)] if path is None else file_digest(path)
+        folder = cached_folder("embeddings-1", [vocabulary.digest, origin], build)
+        vectors: Vectors = np.load(folder / "vectors.npy")
+        log.info(f"{vectors.any(1).sum():,} of {len(vectors):,} tokens have a fastText vector.")
+        return vectors
+
+    def _train(self, pieces: list[str], pairs: TokenizedPairs, folder: Path) -> Vectors:
+        import fasttext
+
+        total = len(pairs.targets.lengths)
+        rows = range(0, total, math.ceil(total / self.max_sentences))
+        text = folder / "targets.txt"
+        with text.open("w", encoding="utf-8") as file:
+            for row in tqdm(rows, "Writing targets for fastText", unit=" sentences"):
+                # fastText reads a line's end as </s>, which is also the end token's piece.
+                print(*(pieces[token] for token in pairs.targets[row][:-1].tolist()), file=file)
+        log.info(f"Training fastText on {len(rows):,} targets.")
+        model = fasttext.train_unsupervised(
+            str(text),
+            model="skipgram",
+            dim=self.dimensions,
+            epoch=self.epochs,
+            minCount=1,
+            # One thread initializes only the matrix's first tenth. This puts every token in it.
+            bucket=20 * len(pieces),
+            thread=self.threads,
+            verbose=2 if sys.stderr.isatty() else 0,
+        )
+        text.unlink()
+        seen = set(model.get_words())
+        return _table(pieces, {p: model.get_word_vector(p) for p in pieces if p in seen})
+
+
+def _read(path: Path, pieces: list[str]) -> Vectors:
+    """A file of pieces is matched as it is. In a file of words, `▁cat` takes `cat`'s vector."""
+    known = set(pieces)
+    wanted = known | {piece.removeprefix(_WORD_START) for piece in pieces}
+    read = _read_binary if format_suffix(path) == ".bin" else _read_text
+    found = dict(read(path, wanted))
+    if not any(word.startswith(_WORD_START) for word in found):
+        # Each word goes to one piece: two with the same vector could not be told apart.
+        found = {_WORD_START + w if _WORD_START + w in known else w: v for w, v in found.items()}
+    require(bool(known & found.keys()), f"{path} has a vector for none of the model's tokens.")
+    return _table(pieces, found)
+
+
+def _read_binary(path: Path, wanted: set[str]) -> Iterator[tuple[str, Vectors]]:
+    import fasttext
+
+    try:
+        model = fasttext.load_model(str(path))
+    except (ValueError, MemoryError) as error:
+        raise InputError(f"{path} is not a fastText model ({error}).") from error
+    for word in wanted.intersection(model.get_words(on_unicode_error="replace")):
+        yield word, model.get_word_vector(word)
+
+
+def _read_text(path: Path, wanted: set[str]) -> Iterator[tuple[str, Vectors]]:
+    size = None
+    for number, line in enumerate(tqdm(read_lines(path), f"Reading {path.name}"), start=1):
+        word, _, rest = line.strip(" \t").replace("\t", " ").partition(" ")
+        is_header = number == 1 and word.isdigit() and rest.strip().isdigit()
+        if is_header or not word or word not in wanted:
+            continue
+        try:
+            vector = np.array(rest.split(), dtype=np.float32)
+        except ValueError as error:
+            raise InputError(f"{path}, line {number}: {error}. Expected a .vec file.") from None
+        size = size or len(vector)
+        require(
+            0 < len(vector) == size and bool(np.isfinite(vector).all()),
+            f"{path}, line {number}: expected a word and {size or 'some'} finite numbers.",
+        )
+        yield word, vector
+
+
+def _table(pieces: list[str], vectors: dict[str, Vectors]) -> Vectors:
+    zero = np.zeros_like(next(iter(vectors.values())))
+    return np.stack([vectors.get(piece, zero) for piece in pieces])

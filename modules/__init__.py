@@ -1,0 +1,1 @@
+"""What learns: one LightningModule per algorithm, with its networks and losses."""

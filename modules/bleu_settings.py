@@ -1,0 +1,30 @@
+"""One choice of BLEU's tokenizer for the reward and for evaluation. It imports no torch."""
+
+import re
+from collections.abc import Iterable
+
+from sacrebleu.metrics.bleu import BLEU
+
+from ..datamodules.errors import InputError, require
+
+_TWO_LETTER_CODES = {"zho": "zh", "chi": "zh", "cmn": "zh", "jpn": "ja", "kor": "ko"}
+_UNSPACED_SCRIPT = re.compile("[\u3040-\u30ff\u4e00-\u9fff]")  # kana and Han
+
+
+def sacrebleu_for(language: str | None, sentence_level: bool = False) -> BLEU:
+    """sacreBLEU's defaults for a language code such as `de`, `zh` or `zh-CN`."""
+    code = re.split("[-_]", (language or "").lower())[0]
+    require(len(code) <= 3, f"{language!r} is no language code. Use one such as de or zh.")
+    try:
+        return BLEU(trg_lang=_TWO_LETTER_CODES.get(code, code), effective_order=sentence_level)
+    except RuntimeError as error:  # Japanese and Korean need one of sacreBLEU's extras
+        raise InputError(" ".join(str(error).split())) from error
+
+
+def require_language(language: str | None, references: Iterable[str], option: str) -> None:
+    """Refuse to guess for text without spaces: split at spaces, its BLEU would be near zero."""
+    text = "".join(references)
+    require(
+        language is not None or 4 * len(_UNSPACED_SCRIPT.findall(text)) <= len(text),
+        f"The references look Chinese or Japanese. Set {option} to zh or ja.",
+    )

@@ -1,0 +1,1 @@
+"""Search, sampling and rollouts, written once against the decoding protocol."""

@@ -1,0 +1,60 @@
+"""Samples from the top-N policy, and Monte Carlo rollouts from each of their prefixes."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from ....datamodules.errors import require_positive
+from ....datamodules.generation import Sequences
+from ..networks.protocol import Encoded, Network
+from .wavefront import Requests, complete
+
+
+@dataclass(frozen=True)
+class Rollouts:
+    """How samples and their rollouts are drawn.
+
+    Args:
+        count: K, the rollouts from each prefix.
+        top_n: N. Every token is drawn from the N most probable ones.
+        coupled: Let rollout k use the same random numbers from every prefix of a sample. Each
+            Q-value keeps its distribution, their differences get less noisy, and many rollouts
+            coincide and are computed once.
+        memory_mb: The decoder's memory, in MiB. Rollouts that need more run in several waves.
+    """
+
+    count: int = 5
+    top_n: int = 10
+    coupled: bool = True
+    memory_mb: float = 2048
+
+    def __post_init__(self) -> None:
+        require_positive(count=self.count, top_n=self.top_n, memory_mb=self.memory_mb)
+
+    def sample(self, network: Network, encoded: Encoded, limits: Tensor) -> Sequences:
+        """One sequence for each source, of at most `limits` [B] tokens."""
+        noise = torch.rand(len(limits), int(limits.max()), device=limits.device)
+        sources = torch.arange(len(limits), device=limits.device)
+        requests = Requests(sources, limits.new_full(noise.shape, -1), noise, limits)
+        return complete(network, encoded, requests, self.top_n, self.memory_mb * 2**20)
+
+    def continue_prefixes(
+        self, network: Network, encoded: Encoded, samples: Sequences, limits: Tensor
+    ) -> Sequences:
+        """K completions of every prefix that is short of its whole sample, the empty one too.
+
+        Rows are ordered by sample, then by prefix length, then by k.
+        """
+        device, longest = limits.device, int(limits.max())
+        sources, kept = samples.mask.nonzero().repeat_interleave(self.count, dim=0).unbind(1)
+        tokens = pad(samples.tokens, (0, longest - samples.tokens.shape[1]))[sources]
+        given = tokens.where(torch.arange(longest, device=device) < kept[:, None], -1)
+        if self.coupled:
+            k = torch.arange(len(sources), device=device) % self.count
+            noise = torch.rand(len(limits), self.count, longest, device=device)[sources, k]
+        else:
+            noise = torch.rand(given.shape, device=device)
+        requests = Requests(sources, given, noise, limits[sources])
+        return complete(network, encoded, requests, self.top_n, self.memory_mb * 2**20)

@@ -1,0 +1,1 @@
+"""Networks, and the decoding protocol that they all meet."""

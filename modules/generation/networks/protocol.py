@@ -1,0 +1,82 @@
+"""What a network offers to training, sampling, rollouts and search.
+
+Shapes: B sources, S source positions, T target positions, V tokens in the vocabulary, D the
+network's width, and P prefixes that are decoded side by side.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Self
+
+from torch import Tensor, nn
+
+from ....datamodules.generation import Sequences, Vocabulary
+
+
+@dataclass
+class Encoded:
+    """The encoder's output Z. A subclass may add tensors whose first axis is B."""
+
+    states: Tensor  # [B, S, D]
+    mask: Tensor  # [B, S], true before the padding
+
+    def select(self, sources: Tensor | slice) -> Self:
+        return replace(self, **{f.name: getattr(self, f.name)[sources] for f in fields(self)})
+
+
+class Decoder(ABC):
+    """A set of prefixes of equal length that grows by one token a step, without gradients."""
+
+    @abstractmethod
+    def step(self, parents: Tensor, tokens: Tensor) -> Tensor:
+        """Extend prefix `parents[i]` of the last step by `tokens[i]`; give next logits [P, V].
+
+        Naming a parent twice forks it, and leaving it out drops it. At the first step the parents
+        are the sources, and the tokens are the start token. `parents` is sorted.
+        """
+
+    def step_top(self, parents: Tensor, tokens: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """`step`, keeping the `count` largest logits [P, count] in falling order, and their ids."""
+        logits, ids = self.step(parents, tokens).topk(count)
+        return logits.float(), ids
+
+
+class Network(nn.Module, ABC):
+    """An encoder with an autoregressive decoder: the policy."""
+
+    # A checkpoint names its network by a key of this table, so it cannot make us import anything.
+    known: ClassVar[dict[str, type["Network"]]] = {}
+    vocabulary: Vocabulary
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        Network.known[cls.__name__] = cls
+
+    def bind(self, vocabulary: Vocabulary) -> None:
+        """Take the vocabulary. A subclass then creates the layers whose size depends on it."""
+        self.vocabulary = vocabulary
+
+    @property
+    @abstractmethod
+    def shape(self) -> dict[str, Any]:
+        """The constructor's arguments that a set of weights depends on, as primitives."""
+
+    @property
+    def regularization(self) -> dict[str, Any]:
+        """The constructor's other arguments, which may change from one stage to the next."""
+        return {}
+
+    @abstractmethod
+    def encode(self, source: Sequences) -> Encoded: ...
+
+    @abstractmethod
+    def score(self, encoded: Encoded, target: Tensor) -> Tensor:
+        """Logits [B, T, V] for each position of `target` [B, T], given the tokens before it."""
+
+    @abstractmethod
+    def decoder(self, encoded: Encoded, max_prefixes: int) -> Decoder:
+        """Start decoding. `max_prefixes` bounds the sum of P over all steps."""
+
+    @abstractmethod
+    def decoding_bytes(self, encoded: Encoded, length: int) -> tuple[int, int]:
+        """Memory per prefix of up to `length` tokens: kept to the end, and used during its step."""

@@ -1,0 +1,40 @@
+"""A moving average of the weights, in place of averaging the last checkpoints."""
+
+from typing import Any
+
+from lightning import LightningModule, Trainer
+from lightning.pytorch.callbacks import WeightAveraging
+from torch import Tensor
+
+from ...datamodules.errors import require
+
+
+class AverageWeights(WeightAveraging):
+    """Validate and save an exponential moving average of the weights.
+
+    Args:
+        decay: The share of the average that an update keeps. The first updates keep less.
+    """
+
+    def __init__(self, decay: float = 0.998) -> None:
+        require(0 <= decay < 1, f"decay must be from 0 to below 1, but is {decay}.")
+        super().__init__(multi_avg_fn=self._update)
+        self.decay = decay
+
+    def _update(self, averages: list[Tensor], weights: list[Tensor], updates: Tensor | int) -> None:
+        kept = min(self.decay, int(updates) / (int(updates) + 5))
+        for average, weight in zip(averages, weights, strict=True):
+            if average.is_floating_point():
+                average.lerp_(weight, 1 - kept)
+            else:
+                average.copy_(weight)
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        pl_module.setup(stage)  # it would come later, but the network must be whole to be copied
+        super().setup(trainer, pl_module, stage)
+
+    def on_load_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        if trainer.state.fn == "fit":  # otherwise the average is simply the checkpoint's weights
+            super().on_load_checkpoint(trainer, pl_module, checkpoint)

@@ -1,0 +1,92 @@
+"""`checkpoints/best.ckpt` and `checkpoints/last.ckpt`."""
+
+import logging
+import math
+from pathlib import Path
+from typing import Any, Literal
+
+from lightning import LightningModule, Trainer
+from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.utilities.exceptions import SIGTERMException
+
+from ...datamodules.errors import require
+from ..run_folder import RunFolder
+
+log = logging.getLogger(__name__)
+
+
+class Checkpoints(Checkpoint):
+    """Save the last and the best weights after each validation, and the last on an interruption.
+
+    A whole validation before step 1 (`num_sanity_val_steps: -1`) competes too, so fine-tuning
+    that only does harm leaves the starting weights as the best.
+
+    Args:
+        monitor: The logged metric that ranks checkpoints. Without one, the last is the best.
+        mode: Whether its best value is the highest or the lowest.
+    """
+
+    def __init__(self, monitor: str | None = None, mode: Literal["max", "min"] = "max") -> None:
+        self.monitor = monitor
+        self.mode = mode
+        self.best_score: float | None = None
+        self.best_step: int | None = None
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"best_score": self.best_score, "best_step": self.best_step}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.best_score, self.best_step = state_dict["best_score"], state_dict["best_step"]
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if not _folder(trainer).best.exists():  # resumed into another folder
+            self.best_score = self.best_step = None
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        if trainer.global_step == trainer.max_steps:
+            trainer.should_stop = True  # so that the final weights are validated
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        partial = trainer.sanity_checking and trainer.num_sanity_val_steps != math.inf
+        if trainer.state.fn == "fit" and not partial:
+            self._save(trainer, self._score(trainer))
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if not trainer.enable_validation:
+            self._save(trainer, None)
+
+    def on_exception(
+        self, trainer: Trainer, pl_module: LightningModule, exception: BaseException
+    ) -> None:
+        # During validation the module may hold averaged weights in place of the trained ones.
+        if isinstance(exception, KeyboardInterrupt | SIGTERMException) and trainer.training:
+            last = _folder(trainer).last
+            self._write(trainer, last)
+            log.info(f"Interrupted. To resume, add --ckpt_path {last}")
+
+    def _score(self, trainer: Trainer) -> float | None:
+        if self.monitor is None:
+            return None
+        require(
+            self.monitor in trainer.callback_metrics,
+            f"checkpoints.monitor is {self.monitor!r}, which nothing logs. Choose from "
+            f"{list(trainer.callback_metrics)}, or add the callback that logs it.",
+        )
+        return float(trainer.callback_metrics[self.monitor])
+
+    def _save(self, trainer: Trainer, score: float | None) -> None:
+        sign = 1 if self.mode == "max" else -1
+        if score is None or self.best_score is None or sign * score > sign * self.best_score:
+            self.best_score, self.best_step = score, trainer.global_step
+            self._write(trainer, _folder(trainer).best)
+        if not trainer.sanity_checking:
+            self._write(trainer, _folder(trainer).last)
+
+    @staticmethod
+    def _write(trainer: Trainer, path: Path) -> None:
+        if not trainer.fast_dev_run:
+            trainer.save_checkpoint(path, weights_only=False)  # with the optimizer's state
+
+
+def _folder(trainer: Trainer) -> RunFolder:
+    return RunFolder(Path(trainer.default_root_dir))

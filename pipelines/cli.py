@@ -1,0 +1,47 @@
+"""The `stepcredit` and `lightning` commands. Each subcommand imports only what it needs."""
+
+import argparse
+import logging
+import sys
+from importlib import import_module
+from importlib.metadata import version
+
+from ..datamodules.errors import InputError
+
+# Each command's module and summary. The module's `main` takes the command and its arguments.
+_COMMANDS = {
+    "fit": ("training", "train a model from config files"),
+    "validate": ("training", "score a checkpoint on the validation set"),
+    "test": ("training", "score a checkpoint on the test set"),
+    "predict": ("training", "write a checkpoint's outputs for the test set"),
+    "run": ("run", "run a whole experiment from a recipe, or carry it on"),
+    "generate": ("generate", "translate lines with a checkpoint"),
+    "score": ("score", "score a file of outputs against references"),
+}
+
+
+def main() -> None:
+    listing = "\n".join(f"  {name:10}{summary}" for name, (_, summary) in _COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="stepcredit",
+        usage="%(prog)s [-h] [--version] COMMAND ...",
+        description="Reinforcement learning that turns a sparse reward into credit at every step.",
+        epilog=f"commands:\n{listing}\n\n`stepcredit COMMAND --help` gives a command's options.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=version("stepcredit"))
+    parser.add_argument("command", choices=_COMMANDS, metavar="COMMAND", help="one of those below")
+    command = parser.parse_args(sys.argv[1:2] or ["--help"]).command
+
+    log = logging.getLogger("stepcredit")
+    log.setLevel(logging.INFO)
+    log.handlers = [logging.StreamHandler()]
+    log.propagate = False
+    try:
+        import_module(f".{_COMMANDS[command][0]}", __package__).main(command, sys.argv[2:])
+    except InputError as error:
+        parser.exit(2, f"error: {error}\n")
+    except (PermissionError, NotADirectoryError, FileExistsError) as error:
+        parser.exit(2, f"error: cannot use {error.filename}: {error.strerror}.\n")
+    except KeyboardInterrupt:
+        parser.exit(130, "Interrupted.\n")

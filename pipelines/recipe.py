@@ -1,0 +1,71 @@
+"""A recipe: the stages of an experiment, and what each starts from."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..datamodules.errors import InputError, require
+from ..datamodules.files.text import read_lines
+from .shipped import find_config
+
+_STAGE_KEYS = ("config", "set", "init_from", "same_time_as")
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    configs: list[Path]
+    settings: dict[str, Any]  # dotted keys, as on the command line
+    init_from: str | None
+    same_time_as: str | None
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        return yaml.safe_load("\n".join(read_lines(path)))
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from error
+
+
+def read_recipe(name: str) -> list[Stage]:
+    """The stages of a recipe file, or of a shipped recipe, in their order."""
+    path = find_config(name)
+    recipe = _mapping(read_yaml(path), str(path), ("stages", "set"))
+    shared = _mapping(recipe.get("set") or {}, f"{path}: set")
+    stages: list[Stage] = []
+    for stage_name, fields in _mapping(recipe.get("stages"), f"{path}: stages").items():
+        place = f"{path}: stage {stage_name!r}"
+        require(
+            bool(re.fullmatch(r"\w[\w+.-]*", stage_name)),
+            f"{place} names a folder, so use only letters, digits and + . _ -",
+        )
+        fields = _mapping(fields, place, _STAGE_KEYS)
+        require(bool(fields.get("config")), f"{place} needs a config.")
+        for key in ("init_from", "same_time_as"):
+            require(
+                fields.get(key) in [None, *(stage.name for stage in stages)],
+                f"{place}: {key} must name an earlier stage, not {fields.get(key)!r}.",
+            )
+        configs = fields["config"] if isinstance(fields["config"], list) else [fields["config"]]
+        stages.append(
+            Stage(
+                stage_name,
+                [find_config(str(config), path.parent) for config in configs],
+                shared | _mapping(fields.get("set") or {}, f"{place}: set"),
+                fields.get("init_from"),
+                fields.get("same_time_as"),
+            )
+        )
+    require(bool(stages), f"{path} has no stages.")
+    return stages
+
+
+def _mapping(value: object, place: str, keys: tuple[str, ...] | None = None) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise InputError(f"{place} must be a mapping of names to values.")
+    for key in value:
+        require(keys is None or key in keys, f"{place} has the unknown key {key!r}; use {keys}.")
+    return {str(key): item for key, item in value.items()}

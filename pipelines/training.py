@@ -1,0 +1,179 @@
+"""`fit`, `validate`, `test` and `predict`: LightningCLI, with one folder per run."""
+
+import logging
+import signal
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+import yaml
+from lightning import Callback, LightningDataModule, LightningModule, Trainer
+from lightning.pytorch.callbacks import ProgressBar
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI, SaveConfigCallback
+from lightning.pytorch.loggers import TensorBoardLogger
+from lightning.pytorch.utilities.exceptions import SIGTERMException
+
+from ..datamodules.errors import InputError, require
+from ..datamodules.files.cache import write_atomically
+from ..modules.checkpoint import read_checkpoint
+from .callbacks.checkpoints import Checkpoints
+from .callbacks.progress import Progress
+from .callbacks.results import Results
+from .run_folder import RunFolder
+from .shipped import find_config
+
+_CONFIG_FLAGS = ("--config", "-c")
+# Advice that does not apply here, and a deprecation inside Lightning that no user can mend.
+_NOISE = (
+    ".*does not have many workers",
+    ".*LeafSpec",
+    ".*smaller than the logging interval",
+    ".*but is in eval mode",
+)
+
+
+def main(command: str, arguments: list[str]) -> None:
+    for message in _NOISE:
+        warnings.filterwarnings("ignore", message)
+    logging.getLogger("lightning.pytorch.utilities.rank_zero").addFilter(
+        lambda record: "Tip:" not in record.getMessage()
+    )
+    # A config may name the user's own classes in the current folder, as under `python -m`.
+    sys.path.append(str(Path.cwd()))
+    # Lightning starts further processes with sys.argv, so the paths must stand there.
+    sys.argv[1:] = [command, *_with_config_paths(arguments)]
+    try:
+        TrainingCLI(
+            LightningModule,
+            LightningDataModule,
+            subclass_mode_model=True,
+            subclass_mode_data=True,
+            save_config_callback=SaveConfig,
+            save_config_kwargs={"save_to_log_dir": False},
+            seed_everything_default=1,
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+            parser_kwargs={"prog": "stepcredit"},
+        )
+    except SIGTERMException:  # Lightning would report success
+        sys.exit(128 + signal.SIGTERM)
+
+
+def _with_config_paths(arguments: list[str]) -> list[str]:
+    resolved: list[str] = []
+    for argument in arguments:
+        flag, equals, name = argument.partition("=")
+        if resolved and resolved[-1] in _CONFIG_FLAGS:
+            resolved.append(str(find_config(argument)))
+        elif equals and flag in _CONFIG_FLAGS:
+            resolved += [flag, str(find_config(name))]
+        else:
+            resolved.append(argument)
+    return resolved
+
+
+class SaveConfig(SaveConfigCallback):
+    """Record a `fit`'s whole config in its folder and in the loggers."""
+
+    def save_config(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        if stage == "fit":
+            config = self.config.clone()
+            config.ckpt_path = None  # or `test --config config.yaml` would score the resumed one
+            text = self.parser.dump(config, skip_none=False)
+            write_atomically(RunFolder(Path(trainer.default_root_dir)).config, text)
+            for logger in trainer.loggers:
+                logger.log_hyperparams(yaml.safe_load(text))
+
+
+class TrainingCLI(LightningCLI):
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_class_arguments(Checkpoints, "checkpoints")
+        parser.set_defaults({"trainer.devices": 1})  # several only when asked for
+
+    def _parse_ckpt_path(self) -> None:
+        """Unlike Lightning's own, take no setting from the checkpoint."""
+
+    @property
+    def settings(self) -> Any:
+        return self.config[self.subcommand]
+
+    @property
+    def folder(self) -> RunFolder:
+        return RunFolder(Path(self.settings.trainer.default_root_dir))
+
+    def before_instantiate_classes(self) -> None:
+        settings = self.settings
+        if settings.trainer.default_root_dir is None:
+            name = Path(str(settings.config[0])).stem if settings.get("config") else "run"
+            settings.trainer.default_root_dir = str(Path("runs") / name)
+        settings.trainer.default_root_dir = str(self.folder.path.expanduser())
+
+        logger = settings.trainer.logger
+        if str(getattr(logger, "class_path", "")).endswith("WandbLogger"):
+            if logger.init_args.save_dir == ".":
+                logger.init_args.save_dir = str(self.folder.path)
+            logger.init_args.name = logger.init_args.name or self.folder.path.resolve().name
+
+        aliases = {"best": str(self.folder.best), "last": str(self.folder.last)}
+        settings.ckpt_path = aliases.get(settings.ckpt_path, settings.ckpt_path)
+        if settings.ckpt_path is not None:
+            return
+        if self.subcommand != "fit":
+            require(
+                self.folder.best.exists(),
+                f"There is no {self.folder.best}. Name the weights with --ckpt_path CHECKPOINT.",
+            )
+            settings.ckpt_path = str(self.folder.best)
+        elif not settings.trainer.fast_dev_run:
+            require(
+                not self.folder.last.exists(),
+                f"{self.folder.path} already holds a run. Resume it with --ckpt_path last, or "
+                "choose another --trainer.default_root_dir.",
+            )
+
+    def instantiate_classes(self) -> None:
+        try:
+            super().instantiate_classes()
+        except (ValueError, ModuleNotFoundError) as error:
+            # jsonargparse wraps what a constructor raises.
+            cause: BaseException | None = error
+            while cause is not None and not isinstance(cause, InputError):
+                cause = cause.__cause__ or cause.__context__
+            raise InputError(str(cause or error)) from error
+
+    def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        init = self.config_init[self.subcommand]
+        given = init.trainer.callbacks or []
+        callbacks: list[Callback] = list(given) if isinstance(given, list) else [given]
+        if init.trainer.enable_checkpointing is not False:
+            callbacks.insert(0, init.checkpoints)
+        has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
+        if init.trainer.enable_progress_bar is not False and not has_bar:
+            callbacks.append(Progress())
+        seed = self.settings.seed_everything
+        callbacks.append(Results(seed=None if seed is False else seed))
+
+        logger = init.trainer.logger
+        if logger in (None, True):
+            logger = TensorBoardLogger(self.folder.path, "logs", "", default_hp_metric=False)
+        return super().instantiate_trainer(callbacks=callbacks, logger=logger, **kwargs)
+
+    def after_instantiate_classes(self) -> None:
+        if self.settings.ckpt_path is None:
+            return
+        checkpoint = read_checkpoint(self.settings.ckpt_path)
+        saved, configured = checkpoint["stepcredit"]["algorithm"], type(self.model).__name__
+        require(
+            self.subcommand != "fit" or saved == configured,
+            f"--ckpt_path resumes a run, but this checkpoint is of {saved} and the config of "
+            f"{configured}. To start from its weights, use --model.init_from instead.",
+        )
+        # Lightning loads it only after the data is tokenized, which needs its vocabulary.
+        self.model.restore_network(checkpoint)
+
+    def _prepare_subcommand_kwargs(self, subcommand: str) -> dict[str, Any]:
+        arguments = super()._prepare_subcommand_kwargs(subcommand) | {"weights_only": True}
+        if subcommand in ("validate", "test"):
+            arguments["verbose"] = False  # the results are printed as JSON
+        return arguments
