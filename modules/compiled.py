@@ -10,6 +10,8 @@ Function = TypeVar("Function", bound=Callable[..., object])
 # Sums may be reordered, so that they vectorize. Infinities and NaN keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
+prange: Callable[[int], range] = numba.prange
+
 
 def compiled(parallel: bool = False) -> Callable[[Function], Function]:
     """Compile on first use, and keep the result on disk."""

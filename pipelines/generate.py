@@ -25,6 +25,7 @@ def main(command: str, arguments: list[str]) -> None:
     parser.add_argument("--checkpoint", required=True, help="needs no other file beside it")
     parser.add_argument("--beam_size", type=int, help="1 is greedy (default: the checkpoint's)")
     parser.add_argument("--length_penalty", type=float, help="default: the checkpoint's")
+    parser.add_argument("--max_length", type=int, help="in tokens (default: the checkpoint's)")
     parser.add_argument("--batch_tokens", type=int, default=2000, help="source tokens in a batch")
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
     parser.add_argument(
@@ -46,7 +47,7 @@ def main(command: str, arguments: list[str]) -> None:
     except ModuleNotFoundError as error:
         raise InputError(f"--import: {error}.") from error
     model = GenerationModule.load(options.checkpoint)
-    chosen = {"beam_size": options.beam_size, "length_penalty": options.length_penalty}
+    chosen = {key: vars(options)[key] for key in ("beam_size", "length_penalty", "max_length")}
     model.search = replace(model.search, **{k: v for k, v in chosen.items() if v is not None})
     try:
         model.to(options.device or ("cuda" if torch.cuda.is_available() else "cpu"))

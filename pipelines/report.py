@@ -24,7 +24,7 @@ def format_report(folders: dict[str, RunFolder]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  ".join(map(str.rjust, row, widths)) for row in rows]
 
-    lines = [f"Test scores on {first['data']}", "", *table, ""]
+    lines = [f"Test scores on {first['test']['data']}", "", *table, ""]
     lines += [f"{metric}: {signature}" for metric, signature in signatures.items()]
     return "\n".join(lines + _examples(folders)) + "\n"
 

@@ -6,10 +6,11 @@ import logging
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from ..datamodules.errors import require
-from ..datamodules.files.cache import write_atomically
+from ..datamodules.files.cache import file_digest, write_atomically
 from .recipe import Stage, read_recipe, read_yaml
 from .report import format_report
 from .run_folder import RunFolder
@@ -67,24 +68,34 @@ def _run_stage(
     if stage.init_from:
         arguments.append(f"--model.init_from={folders[stage.init_from].best}")
     if stage.same_time_as:
-        seconds = folders[stage.same_time_as].read_results()["fit"]["wall_time_s"]
+        fit = folders[stage.same_time_as].read_results()["fit"]
+        seconds = fit["wall_time_s"] - fit["preparation_s"]  # max_time does not count it either
         arguments += [
             "--trainer.max_steps=-1",
             "--trainer.max_epochs=-1",
-            f"--trainer.max_time={json.dumps({'seconds': round(seconds)})}",
+            f"--trainer.max_time={_duration(round(seconds))}",
         ]
 
     contents = [read_yaml(path) for path in (*stage.configs, *overlays)]
-    starts = {"init_from": stage.init_from, "same_time_as": stage.same_time_as}
+    start = stage.init_from and file_digest(folders[stage.init_from].best)
+    starts = {"init_from": start, "same_time_as": stage.same_time_as}
     _claim(folder, {"configs": contents, "set": stage.settings, "options": overrides, **starts})
 
     if not folder.read_results().get("fit", {}).get("finished"):
         resume = ["--ckpt_path=last"] if folder.last.exists() else []
         log.info(f"== {stage.name}: {'resuming' if resume else 'training'} in {folder.path}")
         _call(["fit", *arguments, *resume])
-    if "test" not in folder.read_results():
+    # A `test` by hand, with other weights or settings, replaces the scores in results.json.
+    tested = folder.path / "stage-test.json"
+    if not tested.exists() or json.loads(tested.read_bytes()) != folder.read_results().get("test"):
         log.info(f"== {stage.name}: testing the best checkpoint")
         _call(["test", *arguments, "--ckpt_path=best"])
+        write_atomically(tested, json.dumps(folder.read_results()["test"]))
+
+
+def _duration(seconds: int) -> str:
+    """As Lightning reads one: days:hours:minutes:seconds."""
+    return f"{seconds // 86400:02}:{time.strftime('%H:%M:%S', time.gmtime(seconds))}"
 
 
 def _claim(folder: RunFolder, definition: dict[str, object]) -> None:
@@ -93,7 +104,8 @@ def _claim(folder: RunFolder, definition: dict[str, object]) -> None:
     text = json.dumps(definition, indent=2, sort_keys=True, default=str)
     require(
         not folder.last.exists() or (path.exists() and path.read_text(encoding="utf-8") == text),
-        f"{folder.path} was trained with other settings (see {path.name} there). Repeat those, "
+        f"{folder.path} was trained with other settings or from other weights (see "
+        f"{path.name} there). Repeat those, "
         "choose another --output, or delete this stage's folder and the later ones.",
     )
     write_atomically(path, text)

@@ -1,14 +1,17 @@
 """`fit`, `validate`, `test` and `predict`: LightningCLI, with one folder per run."""
 
+import json
 import logging
 import signal
 import sys
 import warnings
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import yaml
 from lightning import Callback, LightningDataModule, LightningModule, Trainer
+from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI, SaveConfigCallback
 from lightning.pytorch.loggers import TensorBoardLogger
@@ -18,6 +21,7 @@ from ..datamodules.errors import InputError, require
 from ..datamodules.files.cache import write_atomically
 from ..modules.checkpoint import read_checkpoint
 from .callbacks.checkpoints import Checkpoints
+from .callbacks.destination import folder_of
 from .callbacks.progress import Progress
 from .callbacks.results import Results
 from .run_folder import RunFolder
@@ -44,7 +48,7 @@ def main(command: str, arguments: list[str]) -> None:
     # Lightning starts further processes with sys.argv, so the paths must stand there.
     sys.argv[1:] = [command, *_with_config_paths(arguments)]
     try:
-        TrainingCLI(
+        cli = TrainingCLI(
             LightningModule,
             LightningDataModule,
             subclass_mode_model=True,
@@ -56,8 +60,16 @@ def main(command: str, arguments: list[str]) -> None:
             load_from_checkpoint_support=False,
             parser_kwargs={"prog": "stepcredit"},
         )
+    except MisconfigurationException as error:
+        raise InputError(str(error)) from error
+    except ValueError as error:
+        if "`val_check_interval`" not in str(error):  # Lightning checks it only inside `fit`
+            raise
+        raise InputError(str(error)) from error
     except SIGTERMException:  # Lightning would report success
         sys.exit(128 + signal.SIGTERM)
+    if cli.results.written is not None:
+        print(json.dumps(cli.results.written))
 
 
 def _with_config_paths(arguments: list[str]) -> list[str]:
@@ -81,7 +93,7 @@ class SaveConfig(SaveConfigCallback):
             config = self.config.clone()
             config.ckpt_path = None  # or `test --config config.yaml` would score the resumed one
             text = self.parser.dump(config, skip_none=False)
-            write_atomically(RunFolder(Path(trainer.default_root_dir)).config, text)
+            write_atomically(folder_of(trainer).config, text)
             for logger in trainer.loggers:
                 logger.log_hyperparams(yaml.safe_load(text))
 
@@ -152,7 +164,8 @@ class TrainingCLI(LightningCLI):
         if init.trainer.enable_progress_bar is not False and not has_bar:
             callbacks.append(Progress())
         seed = self.settings.seed_everything
-        callbacks.append(Results(seed=None if seed is False else seed))
+        self.results = Results(seed=None if seed is False else seed)
+        callbacks.append(self.results)
 
         logger = init.trainer.logger
         if logger in (None, True):
@@ -171,6 +184,10 @@ class TrainingCLI(LightningCLI):
         )
         # Lightning loads it only after the data is tokenized, which needs its vocabulary.
         self.model.restore_network(checkpoint)
+
+    def _run_subcommand(self, subcommand: str) -> None:
+        with redirect_stdout(sys.stderr):  # Lightning's bars and tables; results come after
+            super()._run_subcommand(subcommand)
 
     def _prepare_subcommand_kwargs(self, subcommand: str) -> dict[str, Any]:
         arguments = super()._prepare_subcommand_kwargs(subcommand) | {"weights_only": True}

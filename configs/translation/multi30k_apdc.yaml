@@ -7,18 +7,18 @@ model:
     rollouts: {count: 5, top_n: 10}
     correction:
       class_path: stepcredit.modules.generation.Correction
-      init_args: {alpha: 5.0, beta: 0.01}
-    optimizer: {learning_rate: 1.0e-4, warmup_steps: 50, decay: none}
+      init_args: {alpha: 5.0, beta: 0.03}
+    optimizer: {learning_rate: 2.0e-4, warmup_steps: 20, decay: none}
     search: {validation_beam_size: 5}
 data:
   class_path: stepcredit.datamodules.generation.Multi30k
   init_args: {direction: de-en, batch_tokens: 1000}
 checkpoints: {monitor: val/bleu}
 trainer:
-  max_steps: 1000
-  max_time: "00:00:29:00"
+  max_steps: 750
+  max_time: "00:00:28:30"
   num_sanity_val_steps: -1  # the starting weights compete for best.ckpt
-  val_check_interval: 200
+  val_check_interval: 150
   check_val_every_n_epoch: null
   log_every_n_steps: 10
   gradient_clip_val: 1.0

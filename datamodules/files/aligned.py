@@ -9,14 +9,24 @@ from .text import format_suffix, read_lines, zip_aligned
 
 
 def is_sgml(path: Path) -> bool:
-    return format_suffix(path) in (".sgm", ".sgml")
+    return format_suffix(path) in (".sgm", ".sgml", ".xml")
+
+
+def _plain_lines(path: Path) -> Iterator[str]:
+    """Refuse a file whose name says that its lines hold more than text."""
+    if format_suffix(path) in (".csv", ".tsv", ".jsonl"):
+        raise InputError(
+            f"{path} is named like a table. In a config, give it as `table` and name its columns. "
+            "If it has one text on each line, rename it to .txt."
+        )
+    return read_lines(path)
 
 
 def read_segments(path: Path) -> Iterable[str]:
     """Every line of one file, blank ones too, or every segment if it is SGML."""
     if is_sgml(path):
         return [text for segments in read_sgml(path) for text in segments.values()]
-    return read_lines(path)
+    return _plain_lines(path)
 
 
 def read_aligned(paths: Sequence[Path]) -> Iterator[list[str]]:
@@ -27,7 +37,7 @@ def read_aligned(paths: Sequence[Path]) -> Iterator[list[str]]:
     for path in paths:
         if not is_sgml(path):
             names.append(str(path))
-            columns.append(read_lines(path))
+            columns.append(_plain_lines(path))
             continue
         systems = read_sgml(path)
         if len(systems) > 1 and not columns:

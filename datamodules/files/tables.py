@@ -53,8 +53,9 @@ def _json_texts(record: object, column: str, place: str) -> list[str]:
         if name is None:
             raise InputError(f"{place}: there is no key {key!r}. Choose from {list(value)}.")
         value = value[name]
-    texts = [text for text in (value if isinstance(value, list) else [value]) if text is not None]
-    if not all(isinstance(text, str) for text in texts):
+    values = value if isinstance(value, list) else [value]
+    texts = [text for text in values if isinstance(text, str)]
+    if len(texts) + values.count(None) < len(values):
         raise InputError(f"{place}: {column!r} is not text. Name a nested key as `outer.inner`.")
     if any(re.search("[\0\ud800-\udfff]", text) for text in texts):
         raise InputError(f"{place}: {column!r} holds an escape that is no character. Remove it.")

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 import torch
 from lightning import LightningDataModule
@@ -31,6 +32,11 @@ _SPLITS_OF_STAGE = {
 }
 
 log = logging.getLogger(__name__)
+
+
+@runtime_checkable
+class _HasVocabulary(Protocol):
+    def trained_vocabulary(self) -> Vocabulary | None: ...
 
 
 class Translation(LightningDataModule):
@@ -111,8 +117,7 @@ class Translation(LightningDataModule):
     def vocabulary(self) -> Vocabulary:
         """That of the model being run if it is a trained one; else learnt from the corpus."""
         model = self.trainer.lightning_module if self.trainer else None
-        trained: Vocabulary | None = getattr(model, "trained_vocabulary", None)
-        if trained is not None:
+        if isinstance(model, _HasVocabulary) and (trained := model.trained_vocabulary()):
             return trained
 
         def build(folder: Path) -> None:

@@ -10,7 +10,7 @@ from .networks.protocol import Decoder, Encoded, Network
 from .networks.transformer import Transformer
 from .optimizer import Optimizer
 from .prior import Prior
-from .rewards.base import Reward
+from .rewards.base import Outputs, Reward
 from .rewards.bleu import SentenceBLEU
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "GenerationModule",
     "Network",
     "Optimizer",
+    "Outputs",
     "Prior",
     "Reward",
     "Rollouts",

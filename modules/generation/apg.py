@@ -57,7 +57,7 @@ class APG(GenerationModule):
             logits = network.score(encoded, samples.tokens)
         log_probs, entropy = losses.top_n_policy(logits, samples.tokens, self.rollouts.top_n)
 
-        values = prefix_values(samples, rollouts, batch.references, self.reward, network.vocabulary)
+        values = prefix_values(samples, rollouts, batch, self.reward, network.vocabulary)
         advantages = losses.advantages(values)
         loss = -losses.policy_gradient(log_probs, advantages, samples.mask)
 

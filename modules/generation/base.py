@@ -1,5 +1,6 @@
 """What every generation algorithm shares: its network, optimizer, evaluation and checkpoints."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -23,6 +24,10 @@ from .networks.protocol import Encoded, Network
 from .optimizer import Optimizer
 
 _FAMILY = "generation"
+_TASK = "translation"
+_VOCABULARY_KIND = "sentencepiece"
+
+log = logging.getLogger(__name__)
 
 
 class GenerationModule(LightningModule):
@@ -68,15 +73,14 @@ class GenerationModule(LightningModule):
             raise InputError("Text generation needs a DataModule such as Translation as its data.")
         return datamodule
 
-    @property
     def trained_vocabulary(self) -> Vocabulary | None:
-        """The vocabulary that the network is tied to, which the data must then use."""
+        """The vocabulary that the network is tied to, if any. This loads `init_from`."""
         if not self._is_bound() and self.init_from is not None:
             self.restore_network(read_checkpoint(self.init_from))
         return self.network.vocabulary if self._is_bound() else None
 
     def setup(self, stage: str) -> None:
-        if self.trained_vocabulary is None:
+        if self.trained_vocabulary() is None:
             require(
                 hasattr(self, "network"),
                 "There is no network. Start from a trained one with --model.init_from CHECKPOINT, "
@@ -103,7 +107,8 @@ class GenerationModule(LightningModule):
 
     def predict_step(self, batch: Batch, index: int) -> dict[str, list[str]]:
         encoded = self.network.encode(batch.source)
-        return {"hypotheses": self._search(batch.source, encoded, self.search.beam_size)}
+        best = self._search(batch.source, encoded, self.search.beam_size)
+        return {"hypotheses": self.network.vocabulary.decode(best)}
 
     @torch.no_grad()
     def generate(
@@ -115,15 +120,21 @@ class GenerationModule(LightningModule):
             return []
         examples = [Example(clean(text), []) for text in sources]
         dataset = HeldOutExamples(examples, self.network.vocabulary)
-        outputs: dict[int, str] = {}
+        outputs: dict[int, list[int]] = {}
         bar = tqdm(desc="Generating", total=len(sources), unit=" lines", disable=not progress)
         with bar, self.without_dropout():
             for rows in TokenBatches(*dataset.lengths(), batch_tokens):
                 source = dataset[rows].source.to(self.device)
-                texts = self._search(source, self.network.encode(source), self.search.beam_size)
-                outputs.update(zip(rows.tolist(), texts, strict=True))
+                best = self._search(source, self.network.encode(source), self.search.beam_size)
+                outputs.update(zip(rows.tolist(), best, strict=True))
                 bar.update(len(rows))
-        return [outputs[row] for row in range(len(sources))]
+        vocabulary = self.network.vocabulary
+        if cut := [row for row, ids in outputs.items() if ids and ids[-1] != vocabulary.end]:
+            log.warning(
+                f"{len(cut):,} output(s) stop at the length limit, first on line {min(cut) + 1}. "
+                "Split long lines into sentences, or raise max_length."
+            )
+        return vocabulary.decode(outputs[row] for row in range(len(sources)))
 
     @contextmanager
     def without_dropout(self) -> Iterator[None]:
@@ -139,21 +150,21 @@ class GenerationModule(LightningModule):
         loss = cross_entropy(self.network.score(encoded, batch.target.tokens), batch.target)
         tokens = int(batch.target.lengths.sum())
         self.log(f"{prefix}/cross_entropy", loss, batch_size=tokens, sync_dist=True)
-        return {"hypotheses": self._search(batch.source, encoded, beam_size)}
+        best = self._search(batch.source, encoded, beam_size)
+        return {"hypotheses": self.network.vocabulary.decode(best)}
 
-    def _search(self, source: Sequences, encoded: Encoded, beam_size: int) -> list[str]:
+    def _search(self, source: Sequences, encoded: Encoded, beam_size: int) -> list[list[int]]:
         # An empty source is the end token alone. It gets an empty output, not an invented one.
         limits = self.search.limits(source)
         best = beam_search(self.network, encoded, limits, beam_size, self.search.length_penalty)
-        kept = Sequences(best.tokens, best.lengths * (source.lengths > 1))
-        return self.network.vocabulary.decode(kept.tolist())
+        return Sequences(best.tokens, best.lengths * (source.lengths > 1)).tolist()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         network = self.network
         write_header(
             checkpoint,
             _FAMILY,
-            task="translation",
+            task=_TASK,
             algorithm=type(self).__name__,
             network={
                 "name": type(network).__name__,
@@ -161,7 +172,7 @@ class GenerationModule(LightningModule):
                 "regularization": network.regularization,
             },
             vocabulary={
-                "kind": "sentencepiece",
+                "kind": _VOCABULARY_KIND,
                 "model": torch.frombuffer(bytearray(network.vocabulary.model), dtype=torch.uint8),
             },
             search=asdict(self.search),
@@ -173,6 +184,11 @@ class GenerationModule(LightningModule):
     def restore_network(self, checkpoint: dict[str, Any]) -> None:
         """Take the network's shape, vocabulary and weights from a loaded checkpoint."""
         header = read_header(checkpoint, _FAMILY)
+        require(
+            (header["task"], header["vocabulary"]["kind"]) == (_TASK, _VOCABULARY_KIND),
+            f"The checkpoint is for {header['task']} with a {header['vocabulary']['kind']} "
+            "vocabulary, which this version cannot load. Upgrade stepcredit.",
+        )
         name, shape = header["network"]["name"], header["network"]["shape"]
         vocabulary = Vocabulary(header["vocabulary"]["model"].cpu().numpy().tobytes())
         if not hasattr(self, "network"):

@@ -12,7 +12,7 @@ from ...datamodules.generation import Translation
 from ...datamodules.generation.embeddings import FastText
 
 _PROBED_TOKENS = 1000
-_TEMPERATURES = (1e-4, 1e2)
+_TEMPERATURES = (1e-6, 1e2)  # a small corpus gives vectors that are almost parallel
 # Smaller probabilities change no sum, and CPUs are many times slower on those near underflow.
 _LOWEST_LOGIT = -50.0
 

@@ -1,18 +1,16 @@
 """The value of each prefix of a sample, from the rewards of its rollouts."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
 
-from ...datamodules.generation import Sequences, Vocabulary
+from ...datamodules.generation import Batch, Sequences, Vocabulary
 from .rewards.base import Reward, score_groups
 
 
 def prefix_values(
     samples: Sequences,
     rollouts: Sequences,
-    references: Sequence[Sequence[str]],
+    batch: Batch,
     reward: Reward,
     vocabulary: Vocabulary,
 ) -> Tensor:
@@ -30,9 +28,7 @@ def prefix_values(
         start = stop
 
     values = torch.empty(len(own), samples.tokens.shape[1] + 1)
-    for row, rewards in zip(
-        values, score_groups(reward, groups, references, vocabulary), strict=True
-    ):
+    for row, rewards in zip(values, score_groups(reward, groups, batch, vocabulary), strict=True):
         means = rewards[:-1].view(-1, count).mean(1)
         row[: len(means)] = means
         row[len(means) :] = rewards[-1]

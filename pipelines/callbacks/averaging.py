@@ -20,6 +20,7 @@ class AverageWeights(WeightAveraging):
         require(0 <= decay < 1, f"decay must be from 0 to below 1, but is {decay}.")
         super().__init__(multi_avg_fn=self._update)
         self.decay = decay
+        self._swapped = False
 
     def _update(self, averages: list[Tensor], weights: list[Tensor], updates: Tensor | int) -> None:
         kept = min(self.decay, int(updates) / (int(updates) + 5))
@@ -32,6 +33,20 @@ class AverageWeights(WeightAveraging):
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         pl_module.setup(stage)  # it would come later, but the network must be whole to be copied
         super().setup(trainer, pl_module, stage)
+
+    def on_validation_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        super().on_validation_epoch_start(trainer, pl_module)
+        self._swapped = True
+
+    def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        super().on_validation_epoch_end(trainer, pl_module)
+        self._swapped = False
+
+    def on_exception(
+        self, trainer: Trainer, pl_module: LightningModule, exception: BaseException
+    ) -> None:
+        if self._swapped:  # give the trained weights back before they are saved
+            self.on_validation_epoch_end(trainer, pl_module)
 
     def on_load_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]

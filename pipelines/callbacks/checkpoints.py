@@ -10,7 +10,7 @@ from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from ...datamodules.errors import require
-from ..run_folder import RunFolder
+from .destination import folder_of, is_dry_run
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +31,8 @@ class Checkpoints(Checkpoint):
         self.mode = mode
         self.best_score: float | None = None
         self.best_step: int | None = None
+        self._training_began = False
+        self._last_saved_step: int | None = None
 
     def state_dict(self) -> dict[str, Any]:
         return {"best_score": self.best_score, "best_step": self.best_step}
@@ -39,11 +41,13 @@ class Checkpoints(Checkpoint):
         self.best_score, self.best_step = state_dict["best_score"], state_dict["best_step"]
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if not _folder(trainer).best.exists():  # resumed into another folder
+        self._training_began = True
+        if not folder_of(trainer).best.exists():  # resumed into another folder
             self.best_score = self.best_step = None
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
-        if trainer.global_step == trainer.max_steps:
+        last_epoch = trainer.current_epoch + 1 == trainer.max_epochs
+        if trainer.global_step == trainer.max_steps or (last_epoch and trainer.is_last_batch):
             trainer.should_stop = True  # so that the final weights are validated
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -54,13 +58,20 @@ class Checkpoints(Checkpoint):
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if not trainer.enable_validation:
             self._save(trainer, None)
+        elif trainer.should_stop and self._last_saved_step != trainer.global_step:
+            # check_val_every_n_epoch left the final weights without a score.
+            self._write(trainer, folder_of(trainer).last)
+            if self.best_step is None:
+                self._save(trainer, None)
 
     def on_exception(
         self, trainer: Trainer, pl_module: LightningModule, exception: BaseException
     ) -> None:
-        # During validation the module may hold averaged weights in place of the trained ones.
-        if isinstance(exception, KeyboardInterrupt | SIGTERMException) and trainer.training:
-            last = _folder(trainer).last
+        # Before training begins, a resumed run has not yet restored what last.ckpt holds.
+        if isinstance(exception, KeyboardInterrupt | SIGTERMException) and self._training_began:
+            # A resumed run must not score only the rest of an interrupted validation.
+            trainer.fit_loop.epoch_loop.val_loop.batch_progress.reset_on_run()
+            last = folder_of(trainer).last
             self._write(trainer, last)
             log.info(f"Interrupted. To resume, add --ckpt_path {last}")
 
@@ -78,15 +89,12 @@ class Checkpoints(Checkpoint):
         sign = 1 if self.mode == "max" else -1
         if score is None or self.best_score is None or sign * score > sign * self.best_score:
             self.best_score, self.best_step = score, trainer.global_step
-            self._write(trainer, _folder(trainer).best)
+            self._write(trainer, folder_of(trainer).best)
         if not trainer.sanity_checking:
-            self._write(trainer, _folder(trainer).last)
+            self._last_saved_step = trainer.global_step
+            self._write(trainer, folder_of(trainer).last)
 
     @staticmethod
     def _write(trainer: Trainer, path: Path) -> None:
-        if not trainer.fast_dev_run:
+        if not is_dry_run(trainer):
             trainer.save_checkpoint(path, weights_only=False)  # with the optimizer's state
-
-
-def _folder(trainer: Trainer) -> RunFolder:
-    return RunFolder(Path(trainer.default_root_dir))

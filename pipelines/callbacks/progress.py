@@ -1,7 +1,6 @@
-"""Progress on standard error, which leaves standard output to results."""
+"""Progress bars that suit both a terminal and a log file."""
 
 import sys
-from contextlib import redirect_stdout
 from typing import Any
 
 from lightning import LightningModule, Trainer
@@ -13,27 +12,6 @@ class Progress(TQDMProgressBar):
 
     def __init__(self) -> None:
         super().__init__(refresh_rate=1 if sys.stderr.isatty() else 50)
-
-    # Lightning's bars write to whatever sys.stdout is when they are made.
-    def init_sanity_tqdm(self) -> Any:
-        with redirect_stdout(sys.stderr):
-            return super().init_sanity_tqdm()
-
-    def init_train_tqdm(self) -> Any:
-        with redirect_stdout(sys.stderr):
-            return super().init_train_tqdm()
-
-    def init_validation_tqdm(self) -> Any:
-        with redirect_stdout(sys.stderr):
-            return super().init_validation_tqdm()
-
-    def init_test_tqdm(self) -> Any:
-        with redirect_stdout(sys.stderr):
-            return super().init_test_tqdm()
-
-    def init_predict_tqdm(self) -> Any:
-        with redirect_stdout(sys.stderr):
-            return super().init_predict_tqdm()
 
     def get_metrics(self, trainer: Trainer, pl_module: LightningModule) -> dict[str, Any]:
         metrics = super().get_metrics(trainer, pl_module)

@@ -1,17 +1,15 @@
 """`results.json`: what a run scored, with what is needed to compare it to another."""
 
-import json
 import platform
 import time
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import torch
 from lightning import Callback, LightningModule, Trainer
 
-from ..run_folder import RunFolder
 from .checkpoints import Checkpoints
+from .destination import folder_of, is_dry_run
 
 
 class Results(Callback):
@@ -24,19 +22,30 @@ class Results(Callback):
         self._seed = seed
         self._earlier_wall_time_s = 0.0
         self._started = time.monotonic()
+        self._preparation_s = 0.0
         self._history: list[dict[str, float]] = []
-        self._final: dict[str, Any] | None = None
+        self.written: dict[str, Any] | None = None
 
     @property
     def wall_time_s(self) -> float:
         return self._earlier_wall_time_s + time.monotonic() - self._started
 
     def state_dict(self) -> dict[str, Any]:
-        return {"wall_time_s": self.wall_time_s, "history": self._history}
+        times = {"wall_time_s": self.wall_time_s, "preparation_s": self._preparation_s}
+        return times | {"history": self._history}
 
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+    def on_load_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        state_dict = checkpoint.get("callbacks", {}).get(self.state_key)
+        if trainer.state.fn != "fit" or state_dict is None:
+            return
         self._earlier_wall_time_s = state_dict["wall_time_s"]
+        self._preparation_s = state_dict["preparation_s"]
         self._history = state_dict["history"]
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._preparation_s += time.monotonic() - self._started
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.state.fn != "fit":
@@ -56,10 +65,6 @@ class Results(Callback):
     def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._record_evaluation(trainer, "test", "test/")
 
-    def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        if trainer.is_global_zero and self._final is not None:
-            print(json.dumps(self._final))
-
     def _record_fit(self, trainer: Trainer, finished: bool) -> None:
         saver = trainer.checkpoint_callback
         fit = {
@@ -67,6 +72,7 @@ class Results(Callback):
             "finished": finished,
             "steps": trainer.global_step,
             "wall_time_s": round(self.wall_time_s, 1),
+            "preparation_s": round(self._preparation_s, 1),
             "best_step": saver.best_step if finished and isinstance(saver, Checkpoints) else None,
             "device": trainer.strategy.root_device.type,
             "processes": trainer.world_size,
@@ -82,18 +88,18 @@ class Results(Callback):
         self._record(trainer, split, record)
 
     def _record(self, trainer: Trainer, section: str, record: dict[str, Any]) -> None:
-        if not trainer.is_global_zero or trainer.fast_dev_run:
+        if not trainer.is_global_zero or is_dry_run(trainer):
             return
-        folder = RunFolder(Path(trainer.default_root_dir))
+        folder = folder_of(trainer)
         results = folder.read_results()
         if section == "fit":  # scores of earlier weights no longer describe this run
             results = {"format": results["format"]}
         packages = ("stepcredit", "torch", "lightning")
         versions = {"python": platform.python_version()} | {p: version(p) for p in packages}
         data = getattr(getattr(trainer, "datamodule", None), "description", None)
-        origin = {"seed": self._seed, "versions": versions, "data": data}
-        self._final = origin | results | {section: record}
-        folder.write_results(self._final)
+        origin = {"seed": self._seed, "versions": versions}
+        self.written = origin | results | {section: {"data": data, **record}}
+        folder.write_results(self.written)
 
 
 def _metrics(trainer: Trainer, prefix: str) -> dict[str, float]:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-from pathlib import Path
 from typing import Any, cast
 
 import torch.distributed
@@ -14,7 +13,7 @@ from ...datamodules.generation import Batch
 from ...modules.bleu_settings import require_language, sacrebleu_for
 from ...modules.generation import GenerationModule
 from ..metrics import METRICS, corpus_score
-from ..run_folder import RunFolder
+from .destination import folder_of, is_dry_run
 from .samples import log_table
 
 log = logging.getLogger(__name__)
@@ -62,7 +61,7 @@ class TranslationMetrics(Callback):
     def on_predict_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         hypotheses = self._gather()
         if trainer.is_global_zero:
-            path = RunFolder(Path(trainer.default_root_dir)).predictions
+            path = folder_of(trainer).predictions
             write_atomically(path, "".join(f"{text}\n" for text in hypotheses.values()))
             log.info(f"Wrote {len(hypotheses):,} lines to {path}")
 
@@ -95,7 +94,7 @@ class TranslationMetrics(Callback):
             "examples": len(examples),
             "examples_sha256": hashlib.sha256(json.dumps(examples).encode()).hexdigest(),
         }
-        if not trainer.is_global_zero or trainer.fast_dev_run:
+        if not trainer.is_global_zero or is_dry_run(trainer):
             return
 
         pairs = list(zip(examples, hypotheses, strict=True))
@@ -105,4 +104,4 @@ class TranslationMetrics(Callback):
         if trainer.state.fn != "fit":
             records = (e._asdict() | {"hypothesis": text} for e, text in pairs)
             lines = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
-            write_atomically(RunFolder(Path(trainer.default_root_dir)).outputs(split), lines)
+            write_atomically(folder_of(trainer).outputs(split), lines)

@@ -1,6 +1,7 @@
 """The parts of a pre-norm Transformer."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +17,8 @@ def sinusoids(positions: Tensor, width: int) -> Tensor:
 
 class Dropout(nn.Dropout):
     """Dropout that draws 16 random bits per value on the CPU, where that is 3 times as fast."""
+
+    __call__: Callable[..., Tensor]
 
     def forward(self, input: Tensor) -> Tensor:
         if not self.training or self.p == 0 or input.device.type != "cpu":

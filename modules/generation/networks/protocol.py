@@ -50,6 +50,9 @@ class Network(nn.Module, ABC):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        earlier = Network.known.get(cls.__name__, cls)
+        if earlier.__module__ != cls.__module__:
+            raise TypeError(f"{earlier.__module__} already has a network named {cls.__name__}.")
         Network.known[cls.__name__] = cls
 
     def bind(self, vocabulary: Vocabulary) -> None:

@@ -106,8 +106,7 @@ class Transformer(Network):
     def embed(self, tokens: Tensor, first_position: int = 0) -> Tensor:
         positions = first_position + torch.arange(tokens.shape[1], device=tokens.device)
         scaled = self.embedding(tokens) * self.width**0.5
-        states: Tensor = self.dropout(scaled + sinusoids(positions, self.width).to(scaled.dtype))
-        return states
+        return self.dropout(scaled + sinusoids(positions, self.width).to(scaled.dtype))
 
     def logits(self, states: Tensor) -> Tensor:
         return linear(self.decoder_norm(states), self.embedding.weight)

@@ -2,40 +2,54 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from ....datamodules.errors import InputError
-from ....datamodules.generation import Translation, Vocabulary
+from ....datamodules.errors import InputError, require
+from ....datamodules.generation import Batch, Translation, Vocabulary
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Several outputs for one source, as detokenized text."""
+
+    hypotheses: Sequence[str]
+    references: Sequence[str]  # all of the source's, for each hypothesis alike
+    source: str = ""
+
+    def __post_init__(self) -> None:
+        require(
+            not isinstance(self.hypotheses, str) and not isinstance(self.references, str),
+            "hypotheses and references are lists of texts, not single texts.",
+        )
 
 
 class Reward(ABC):
-    """A score for a whole output, on detokenized text. Higher is better; 0 to 1 suits alpha."""
+    """A score for a whole output. Higher is better, and 0 to 1 suits the default alpha."""
 
     def setup(self, data: Translation) -> None:  # noqa: B027
-        """Called before training, for a reward that depends on the language or the corpus."""
+        """Called before training: the place to read the corpus, load a model or start a process."""
 
     @abstractmethod
-    def __call__(self, hypotheses: Sequence[str], references: Sequence[str]) -> Sequence[float]:
-        """Score several outputs for one source, each against all of that source's references."""
+    def __call__(self, outputs: Outputs) -> Sequence[float]:
+        """One score for each hypothesis."""
 
 
 def score_groups(
-    reward: Reward,
-    groups: Sequence[Sequence[list[int]]],
-    references: Sequence[Sequence[str]],
-    vocabulary: Vocabulary,
+    reward: Reward, groups: Sequence[Sequence[list[int]]], batch: Batch, vocabulary: Vocabulary
 ) -> Iterator[Tensor]:
     """The rewards of each source's group of outputs. Equal outputs are scored once."""
-    for group, texts in zip(groups, references, strict=True):
+    sources = vocabulary.decode(batch.source.tolist())
+    for group, references, source in zip(groups, batch.references, sources, strict=True):
         distinct: dict[tuple[int, ...], int] = {}
         places = [distinct.setdefault(tuple(ids), len(distinct)) for ids in group]
-        hypotheses = vocabulary.decode(map(list, distinct))
-        scores = torch.as_tensor(reward(hypotheses, texts), dtype=torch.float32, device="cpu")
-        if scores.shape != (len(hypotheses),) or not scores.isfinite().all():
+        outputs = Outputs(vocabulary.decode(map(list, distinct)), references, source)
+        scores = torch.as_tensor(reward(outputs), dtype=torch.float32, device="cpu")
+        if scores.shape != (len(distinct),) or not scores.isfinite().all():
             raise InputError(
                 f"{type(reward).__name__} must give one finite number for each of "
-                f"{len(hypotheses)} hypotheses, but gave {scores.tolist()}."
+                f"{len(distinct)} hypotheses, but gave {scores.tolist()}."
             )
         yield scores[places]

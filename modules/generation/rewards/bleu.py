@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
@@ -12,7 +11,7 @@ from ....datamodules.errors import require
 from ....datamodules.generation import Translation
 from ...bleu_settings import require_language, sacrebleu_for
 from ...compiled import compiled
-from .base import Reward
+from .base import Outputs, Reward
 
 _ORDER = 4
 _CACHED_UNITS = 500_000
@@ -36,13 +35,9 @@ class SentenceBLEU(Reward):
         require_language(language, chain(*references.references), "data.target_language")
         self._words = _Words(language)
 
-    def __call__(self, hypotheses: Sequence[str], references: Sequence[str]) -> list[float]:
-        require(
-            not isinstance(hypotheses, str)
-            and not isinstance(references, str)
-            and bool(references),
-            "SentenceBLEU takes a list of hypotheses and a list of at least one reference.",
-        )
+    def __call__(self, outputs: Outputs) -> list[float]:
+        hypotheses, references = outputs.hypotheses, outputs.references
+        require(bool(references), "BLEU needs at least one reference.")
         numbers: dict[str, int] = {}
         sentences = [self._words(text) for text in (*references, *hypotheses)]
         words = [numbers.setdefault(word, len(numbers)) for word in chain(*sentences)]

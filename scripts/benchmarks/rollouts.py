@@ -1,0 +1,198 @@
+"""K top-N rollouts from every prefix of the same samples, by our engine and by its peers."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+from unittest import mock
+
+import jsonargparse
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from stepcredit.datamodules import InputError
+from stepcredit.datamodules.errors import require_positive
+from stepcredit.datamodules.files.locations import cache_root
+from stepcredit.datamodules.generation import Batch, Sequences, Translation
+from stepcredit.modules.generation import GenerationModule, Rollouts, SentenceBLEU, Transformer
+from stepcredit.modules.generation.networks.transformer_cpu import CpuTransformerDecoder
+from stepcredit.modules.generation.values import prefix_values
+from stepcredit.pipelines.recipe import read_yaml
+from stepcredit.pipelines.shipped import find_config
+
+from .whole_step import measure_steps
+
+Engine = Callable[[Sequences, Sequences, Tensor, Rollouts], Any]
+
+
+class Workload(NamedTuple):
+    batch: Batch
+    samples: Sequences
+    limits: Tensor
+
+    def time(self, engine: Engine, rollouts: Rollouts) -> tuple[float, Sequences]:
+        started = time.perf_counter()
+        rows = engine(self.batch.source, self.samples, self.limits, rollouts)
+        seconds = time.perf_counter() - started
+        return seconds, rows if isinstance(rows, Sequences) else Sequences.pad(rows)
+
+
+def run(options: Namespace) -> dict[str, Any]:
+    require_positive(
+        batches=options.batches, batch_tokens=options.batch_tokens, threads=options.threads
+    )
+    torch.set_num_threads(options.threads or torch.get_num_threads())
+    torch.manual_seed(0)
+    rollouts = Rollouts(options.count, options.top_n)
+    checkpoint = options.checkpoint or _quickstart_checkpoint()
+    model = GenerationModule.load(checkpoint)
+    network = model.network
+    if not isinstance(network, Transformer):
+        raise InputError("The peers can only be given a Transformer's weights.")
+    data = _data_of(checkpoint, options.config)
+    data.batch_tokens = options.batch_tokens
+
+    # First, so that the peak memory is not a peer's.
+    whole_step = measure_steps(checkpoint, data, rollouts, steps=5 * options.batches)
+
+    with torch.no_grad(), tempfile.TemporaryDirectory() as folder:
+        workloads = []
+        for batch in islice(data.train_dataloader(), options.batches):
+            limits = model.search.limits(batch.source)
+            samples = rollouts.sample(network, network.encode(batch.source), limits)
+            workloads.append(Workload(batch, samples, limits))
+        report = _race(network, workloads, rollouts, data.target_language, Path(folder))
+    return {"data": data.description, "threads": torch.get_num_threads(), **whole_step, **report}
+
+
+def _race(
+    network: Transformer,
+    workloads: list[Workload],
+    rollouts: Rollouts,
+    language: str | None,
+    folder: Path,
+) -> dict[str, Any]:
+    from .peers import TransformersGenerate
+
+    def ours(coupled: bool) -> Engine:
+        return lambda source, samples, limits, rollouts: replace(
+            rollouts, coupled=coupled
+        ).continue_prefixes(network, network.encode(source), samples, limits)
+
+    ctranslate2 = _fastest_ctranslate2(network, workloads[0], rollouts, folder)
+    peers = {"transformers_generate": TransformersGenerate(network), "ctranslate2": ctranslate2}
+    own = {"coupled": ours(True), "independent": ours(False)}
+    engines: dict[str, Engine] = {**own, **peers}
+    for engine in engines.values():
+        workloads[0].time(engine, replace(rollouts, count=1))  # warm-up
+
+    reward = SentenceBLEU(language)
+    seconds, value_sums = dict.fromkeys(engines, 0.0), dict.fromkeys(engines, 0.0)
+    squared_advantages = dict.fromkeys(engines, 0.0)
+    prefixes: Counter[str] = Counter()
+    matmul_rates = []
+    for work in tqdm(workloads, "Timing", unit=" batches"):
+        matmul_rates.append(_matmul_flops_per_s())
+        for name, engine in engines.items():
+            with mock.patch.object(CpuTransformerDecoder, "step_top", _counting(prefixes, name)):
+                elapsed, rows = work.time(engine, rollouts)
+            seconds[name] += elapsed
+            values = prefix_values(work.samples, rows, work.batch, reward, network.vocabulary)
+            value_sums[name] += float(values[:, :-1][work.samples.mask].sum())
+            squared_advantages[name] += float(values.diff().square().sum())
+
+    tokens = sum(int(work.samples.lengths.sum()) for work in workloads)
+    rate = sorted(matmul_rates)[len(matmul_rates) // 2]
+    return {
+        "sentences_per_batch": sum(len(work.limits) for work in workloads) / len(workloads),
+        "rollouts_per_batch": tokens * rollouts.count / len(workloads),
+        "seconds_per_batch": {name: total / len(workloads) for name, total in seconds.items()},
+        "prefixes_per_batch": {name: prefixes[name] / len(workloads) for name in own},
+        # Equal means show that every side draws from the same distribution.
+        "mean_value": {name: total / tokens for name, total in value_sums.items()},
+        "advantage_rms": {
+            name: (total / tokens) ** 0.5 for name, total in squared_advantages.items()
+        },
+        "ctranslate2_settings": ctranslate2.settings,
+        "matmul_gflops": rate / 1e9,
+        "matmul_share": {
+            name: prefixes[name] * _flops_per_prefix(network) / seconds[name] / rate for name in own
+        },
+        "ratios_independent": {name: seconds[name] / seconds["independent"] for name in peers},
+        "ratios": {name: seconds[name] / seconds["coupled"] for name in peers},
+    }
+
+
+def _counting(prefixes: Counter[str], name: str) -> Callable[..., Any]:
+    step_top = CpuTransformerDecoder.step_top
+
+    def counted(decoder: CpuTransformerDecoder, parents: Tensor, *arguments: Any) -> Any:
+        prefixes[name] += len(parents)
+        return step_top(decoder, parents, *arguments)
+
+    return counted
+
+
+def _fastest_ctranslate2(
+    network: Transformer, work: Workload, rollouts: Rollouts, folder: Path
+) -> Any:
+    """Its speed depends on how threads and batches are split, so it gets the best of several."""
+    from .peers import CTranslate2, export_ctranslate2
+
+    export_ctranslate2(network, folder)
+    threads = torch.get_num_threads()
+    candidates = [
+        CTranslate2(folder, replicas, threads // replicas, max_batch_size)
+        for replicas in {1, threads}
+        for max_batch_size in (8, 16, 32, 128)
+    ]
+    tried = tqdm(candidates, "Tuning CTranslate2", unit=" settings")
+    return min(tried, key=lambda engine: work.time(engine, rollouts)[0])
+
+
+def _flops_per_prefix(network: Transformer) -> int:
+    """Those of the weight matrices alone. Attention and the encoder are not credited."""
+    per_layer = 6 * network.width**2 + 2 * network.width * network.feed_forward
+    return 2 * (len(network.decoder_stack) * per_layer + network.embedding.weight.numel())
+
+
+def _matmul_flops_per_s(size: int = 2048) -> float:
+    matrix, out = torch.randn(size, size), torch.zeros(size, size)
+    times = []
+    for _ in range(3):
+        started = time.perf_counter()
+        torch.mm(matrix, matrix, out=out)
+        times.append(time.perf_counter() - started)
+    return 2 * size**3 / min(times)
+
+
+def _quickstart_checkpoint() -> str:
+    output = cache_root() / "benchmark-quickstart"
+    command = [
+        "-m",
+        "stepcredit.pipelines",
+        "run",
+        "quickstart",
+        "--until=mle",
+        f"--output={output}",
+    ]
+    subprocess.run([sys.executable, *command], check=True, stdout=sys.stderr)
+    return str(output / "mle" / "checkpoints" / "best.ckpt")
+
+
+def _data_of(checkpoint: str, config: str | None) -> Translation:
+    of_run = Path(checkpoint).resolve().parent.parent / "config.yaml"
+    name = config or (str(of_run) if of_run.exists() else "translation/multi30k_mle")
+    parser = jsonargparse.ArgumentParser()
+    parser.add_subclass_arguments(Translation, "data")
+    parsed = parser.parse_object({"data": read_yaml(find_config(name))["data"]})
+    data: Translation = parser.instantiate(parsed).data
+    return data

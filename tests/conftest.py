@@ -1,0 +1,99 @@
+import logging
+import signal
+import sys
+from typing import NamedTuple
+
+import pytest
+
+from stepcredit.pipelines import cli
+
+TINY_MLE = [
+    "--config=translation/synthetic_mle",
+    "--model.network.width=32",
+    "--model.network.feed_forward=32",
+    "--model.network.encoder_layers=1",
+    "--model.network.decoder_layers=1",
+    "--model.optimizer.warmup_steps=10",
+    "--data.train_pairs=300",
+    "--data.held_out_pairs=11",
+]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("STEPCREDIT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def call_main(arguments):
+    """The real entry point, in this process to spare the imports, with its traces removed."""
+    log = logging.getLogger("stepcredit")
+    interrupt = signal.getsignal(signal.SIGINT)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "argv", ["stepcredit", *map(str, arguments)])
+        patch.setattr(sys, "path", list(sys.path))
+        try:
+            cli.main()
+        except SystemExit as stop:
+            return stop.code
+        finally:
+            log.handlers, log.propagate = [], True
+            signal.signal(signal.SIGINT, interrupt)
+    return 0
+
+
+@pytest.fixture
+def stepcredit(capfd):
+    def call(*arguments, status=0):
+        capfd.readouterr()
+        outcome = Outcome(call_main(arguments), *capfd.readouterr())
+        assert outcome.status == status, outcome.err
+        return outcome
+
+    return call
+
+
+@pytest.fixture
+def tiny_mle():
+    return TINY_MLE
+
+
+@pytest.fixture(scope="session")
+def mle_run(tmp_path_factory, _private_cache):
+    """The folder of a short MLE run on synthetic data."""
+    folder = tmp_path_factory.mktemp("mle")
+    arguments = ["fit", *TINY_MLE, "--trainer.max_epochs=8", f"--trainer.default_root_dir={folder}"]
+    assert call_main(arguments) == 0
+    return folder
+
+
+@pytest.fixture
+def checkpoint(mle_run):
+    return mle_run / "checkpoints" / "best.ckpt"
+
+
+@pytest.fixture
+def tiny_apdc(checkpoint):
+    return [
+        "--config=translation/synthetic_apdc",
+        f"--model.init_from={checkpoint}",
+        "--model.rollouts.count=2",
+        "--data.train_pairs=300",
+        "--data.held_out_pairs=11",
+        "--data.batch_tokens=100",
+        "--trainer.max_steps=3",
+        "--trainer.log_every_n_steps=1",
+        "--trainer.default_root_dir=rl",
+    ]

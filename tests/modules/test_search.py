@@ -1,0 +1,76 @@
+import pytest
+import torch
+
+from stepcredit.datamodules.generation import Sequences
+from stepcredit.modules.generation import Decoder, Search
+from stepcredit.modules.generation.decoding.search import beam_search
+from support import END, Letters, enumerate_outputs, next_logits, random_transformer, sources
+
+LIMITS = torch.tensor([6, 9, 4])
+
+
+class Table(Decoder):
+    """A network whose next-token probabilities depend on the last token alone."""
+
+    vocabulary = Letters(6)
+    rows = torch.tensor(
+        [
+            *[[0, 0, 0, 0.10, 0.50, 0.40]] * 4,  # after the start
+            [0, 0, 0, 0.40, 0.35, 0.25],  # after a
+            [0, 0, 0, 0.90, 0.05, 0.05],  # after b
+        ]
+    )
+
+    def decoder(self, encoded, max_prefixes):
+        return self
+
+    def step(self, parents, tokens):
+        return self.rows[tokens].log()
+
+
+@pytest.mark.parametrize(("beam_size", "expected"), [(1, [4, END]), (2, [5, END])])
+def test_a_beam_finds_what_greedy_misses(beam_size, expected):
+    # a: 0.5 * 0.4 = 0.2. b: 0.4 * 0.9 = 0.36.
+    assert beam_search(Table(), None, torch.tensor([5]), beam_size, 0.0).tolist() == [expected]
+
+
+@pytest.mark.parametrize(("penalty", "expected"), [(0.0, [5, END]), (1.0, [4, 5, END])])
+def test_length_penalty_divides_the_log_probability(penalty, expected):
+    class Longer(Table):
+        rows = Table.rows.clone()
+        rows[4] = torch.tensor([0, 0, 0, 0.1, 0.15, 0.75])
+
+    # "b" has 0.36 and "a b" 0.3375, but per token ln(0.36) / 2 < ln(0.3375) / 3.
+    assert beam_search(Longer(), None, torch.tensor([3]), 2, penalty).tolist() == [expected]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_beam_of_one_is_greedy(seed):
+    network = random_transformer(size=7, seed=seed)
+    found = beam_search(network, network.encode(sources()), LIMITS, 1, 1.0).tolist()
+    for source, limit, ids in zip(sources().tolist(), LIMITS, found, strict=True):
+        greedy = []
+        while len(greedy) < limit and END not in greedy:
+            greedy.append(int(next_logits(network, source, greedy).argmax()))
+        assert ids == greedy
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_wide_beam_finds_the_most_probable_output(seed):
+    network = random_transformer(size=6, seed=seed)
+    found = beam_search(network, network.encode(sources()), torch.full((3,), 3), 216, 0.0)
+    for source, ids in zip(sources().tolist(), found.tolist(), strict=True):
+        assert ids == max(enumerate_outputs(network, source, [], 3, 6), key=lambda o: o[1])[0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_batched_and_single_results_agree(seed):
+    network = random_transformer(size=9, seed=seed)
+    together = beam_search(network, network.encode(sources()), LIMITS, 4, 1.0).tolist()
+    for source, limit, ids in zip(sources().tolist(), LIMITS, together, strict=True):
+        encoded = network.encode(Sequences.pad([source]))
+        assert beam_search(network, encoded, limit[None], 4, 1.0).tolist() == [ids]
+
+
+def test_limits_grow_with_the_source_up_to_the_maximum():
+    assert Search(max_length=20).limits(sources()).tolist() == [16, 20, 14]

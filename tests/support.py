@@ -1,0 +1,71 @@
+"""Small real objects for tests."""
+
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+from stepcredit.datamodules.generation import Sequences, Vocabulary
+from stepcredit.modules.generation import Transformer
+
+CHECKOUT = Path(__file__).parent.parent
+REAL_DATA = os.environ.get("STEPCREDIT_DATA")
+END = Vocabulary.end
+
+
+def real_data(name):
+    if not REAL_DATA or not (Path(REAL_DATA) / name).exists():
+        pytest.skip(f"needs {name} under STEPCREDIT_DATA")
+    return (Path(REAL_DATA) / name).resolve()
+
+
+class Letters(Vocabulary):
+    """The four reserved tokens, then the words a, b, c..."""
+
+    def __init__(self, size):
+        self.size = size
+        self.model = b"letters"
+
+    def __len__(self):
+        return self.size
+
+    def decode(self, sequences):
+        return [" ".join(chr(ord("a") + t - 4) for t in ids if t > END) for ids in sequences]
+
+
+def random_transformer(size=12, seed=0, **shape):
+    """Random biases and norms too, so that a decoder that forgets one fails."""
+    torch.manual_seed(seed)
+    shape = {"width": 24, "heads": 3, "feed_forward": 40, "decoder_layers": 2} | shape
+    network = Transformer(encoder_layers=1, **shape)
+    network.bind(Letters(size))
+    with torch.no_grad():
+        for parameter in network.parameters():
+            if parameter.dim() == 1:
+                parameter.add_(0.3 * torch.randn_like(parameter))
+        network.embedding.weight.mul_(0.5)
+    return network.eval()
+
+
+def sources():
+    return Sequences.pad([[4, 5, END], [5, 5, 4, 5, 4, 4, END], [5, END]])
+
+
+def next_logits(network, source, prefix):
+    """By a full forward pass on one unpadded source."""
+    with torch.no_grad():
+        encoded = network.encode(Sequences.pad([source]))
+        return network.score(encoded, torch.tensor([[*prefix, 0]]))[0, -1]
+
+
+def enumerate_outputs(network, source, prefix, limit, top_n):
+    """Every completion of a prefix under the top-N policy, with its probability."""
+    if len(prefix) == limit or prefix[-1:] == [END]:
+        return [(prefix, 1.0)]
+    logits, ids = next_logits(network, source, prefix).topk(top_n)
+    return [
+        (output, first * rest)
+        for token, first in zip(ids.tolist(), logits.softmax(0).tolist(), strict=True)
+        for output, rest in enumerate_outputs(network, source, [*prefix, token], limit, top_n)
+    ]

@@ -1,0 +1,37 @@
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from support import CHECKOUT
+
+PACKAGES = ("pipelines", "modules", "datamodules", "configs")
+
+
+def test_the_wheel_holds_every_source_file_and_config_under_one_name():
+    for name in PACKAGES:
+        shutil.copytree(CHECKOUT / name, name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(CHECKOUT / name, name)
+    files = (path for name in PACKAGES for path in Path(name).rglob("*") if path.is_file())
+    expected = {f"stepcredit/{path.as_posix()}" for path in files}
+    build = "import setuptools.build_meta as backend; backend.build_wheel('dist')"
+    subprocess.run([sys.executable, "-c", build], check=True, capture_output=True)
+    with zipfile.ZipFile(next(Path("dist").glob("*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
+
+
+def test_the_benchmark_gives_every_side_the_same_work(checkpoint):
+    script = CHECKOUT / "scripts" / "benchmark.py"
+    # With N = 1 nothing is random, so equal values mean equal weights, prefixes and limits.
+    options = f"--checkpoint={checkpoint}", "--batches=1", "--batch_tokens=60", "--top_n=1"
+    output = subprocess.check_output([sys.executable, script, "rollouts", *options], text=True)
+    report = json.loads(output.splitlines()[-1])
+    assert list(report["ratios"]) == ["transformers_generate", "ctranslate2"]
+    ours = report["mean_value"]["coupled"]
+    assert ours > 0
+    assert list(report["mean_value"].values()) == pytest.approx([ours] * 4)
