@@ -1,6 +1,7 @@
 """The `stepcredit` and `lightning` commands. Each subcommand imports only what it needs."""
 
 import argparse
+import io
 import logging
 import sys
 from importlib import import_module
@@ -33,6 +34,8 @@ def main() -> None:
     parser.add_argument("command", choices=_COMMANDS, metavar="COMMAND", help="one of those below")
     command = parser.parse_args(sys.argv[1:2] or ["--help"]).command
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # users' text must print in any locale
+        sys.stdout.reconfigure(encoding="utf-8")
     log = logging.getLogger("stepcredit")
     log.setLevel(logging.INFO)
     log.handlers = [logging.StreamHandler()]

@@ -1,7 +1,6 @@
 """`stepcredit generate`: one output line for each input line."""
 
 import argparse
-import io
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -54,8 +53,6 @@ def main(command: str, arguments: list[str]) -> None:
     except (RuntimeError, AssertionError) as error:
         raise InputError(f"Cannot use the device {options.device}: {error}") from error
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
     for path in paths:
         for lines in _groups(path):
             for text in model.generate(lines, options.batch_tokens, progress=len(lines) > 1):

@@ -14,7 +14,7 @@ from lightning import Callback, LightningDataModule, LightningModule, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI, SaveConfigCallback
-from lightning.pytorch.loggers import TensorBoardLogger
+from lightning.pytorch.loggers import TensorBoardLogger, WandbLogger
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from ..datamodules.errors import InputError, require
@@ -33,16 +33,19 @@ _NOISE = (
     ".*does not have many workers",
     ".*LeafSpec",
     ".*smaller than the logging interval",
-    ".*but is in eval mode",
 )
 
 
-def main(command: str, arguments: list[str]) -> None:
+def silence_lightning_noise() -> None:
     for message in _NOISE:
         warnings.filterwarnings("ignore", message)
     logging.getLogger("lightning.pytorch.utilities.rank_zero").addFilter(
         lambda record: "Tip:" not in record.getMessage()
     )
+
+
+def main(command: str, arguments: list[str]) -> None:
+    silence_lightning_noise()
     # A config may name the user's own classes in the current folder, as under `python -m`.
     sys.path.append(str(Path.cwd()))
     # Lightning starts further processes with sys.argv, so the paths must stand there.
@@ -188,6 +191,9 @@ class TrainingCLI(LightningCLI):
     def _run_subcommand(self, subcommand: str) -> None:
         with redirect_stdout(sys.stderr):  # Lightning's bars and tables; results come after
             super()._run_subcommand(subcommand)
+            for logger in self.trainer.loggers:
+                if isinstance(logger, WandbLogger):  # or it would print after them, at exit
+                    logger.experiment.finish()
 
     def _prepare_subcommand_kwargs(self, subcommand: str) -> dict[str, Any]:
         arguments = super()._prepare_subcommand_kwargs(subcommand) | {"weights_only": True}

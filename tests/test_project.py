@@ -28,7 +28,13 @@ def test_the_wheel_holds_every_source_file_and_config_under_one_name():
 def test_the_benchmark_gives_every_side_the_same_work(checkpoint):
     script = CHECKOUT / "scripts" / "benchmark.py"
     # With N = 1 nothing is random, so equal values mean equal weights, prefixes and limits.
-    options = f"--checkpoint={checkpoint}", "--batches=1", "--batch_tokens=60", "--top_n=1"
+    options = (
+        f"--checkpoint={checkpoint}",
+        "--batches=1",
+        "--batch_tokens=60",
+        "--top_n=1",
+        "--count=1",
+    )
     output = subprocess.check_output([sys.executable, script, "rollouts", *options], text=True)
     report = json.loads(output.splitlines()[-1])
     assert list(report["ratios"]) == ["transformers_generate", "ctranslate2"]

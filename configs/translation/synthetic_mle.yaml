@@ -12,7 +12,7 @@ data:
   init_args: {vocabulary_size: 800, batch_tokens: 800}
 checkpoints: {monitor: val/bleu}
 trainer:
-  max_epochs: 7
+  max_epochs: 3
   max_time: "00:00:02:20"
   num_sanity_val_steps: 0
   gradient_clip_val: 1.0

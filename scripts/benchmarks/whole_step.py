@@ -11,6 +11,7 @@ from lightning import Callback, Trainer
 from stepcredit.datamodules.generation import Translation
 from stepcredit.modules.generation import APG, Correction, Rollouts, apg
 from stepcredit.modules.generation.values import prefix_values
+from stepcredit.pipelines.training import silence_lightning_noise
 
 _WARM_UP_STEPS = 3
 
@@ -37,6 +38,7 @@ class _Stopwatch(Callback):
 def measure_steps(
     checkpoint: str, data: Translation, rollouts: Rollouts, steps: int
 ) -> dict[str, float]:
+    silence_lightning_noise()
     stopwatch = _Stopwatch()
     trainer = Trainer(
         accelerator="cpu",

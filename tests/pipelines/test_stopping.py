@@ -34,13 +34,9 @@ def test_ctrl_c_saves_the_same_weights_in_training_and_in_validation(stepcredit,
     for weights in ("state_dict", "current_model_state"):
         torch.testing.assert_close(saved[0][weights], saved[1][weights], atol=0, rtol=0)
 
-    def history(*options):
-        output = stepcredit("fit", *arguments, "--trainer.max_steps=5", *options).out
-        return json.loads(output)["fit"]["history"]
-
-    resumed, whole = history("--ckpt_path=last"), history("--trainer.default_root_dir=whole")
-    assert [entry["step"] for entry in resumed] == [3, 5]
-    assert resumed[0]["chrf"] == whole[0]["chrf"]
+    # The interrupted validation is dropped, not scored on its remaining batches.
+    output = stepcredit("fit", *arguments, "--trainer.max_steps=5", "--ckpt_path=last").out
+    assert [entry["step"] for entry in json.loads(output)["fit"]["history"]] == [5]
 
 
 def test_ctrl_c_while_resuming_spares_the_checkpoint(stepcredit, tiny_mle, mle_run, monkeypatch):

@@ -7,6 +7,7 @@ about as long as the arithmetic.
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -22,7 +23,9 @@ def pack(layers: Sequence[tuple[Tensor, Tensor]]) -> Floats:
     A panel's last row is its bias. The last panel is filled up with zeros.
     """
     outputs, inputs = layers[0][0].shape
-    packed = np.empty((len(layers), -(-outputs // PANEL), inputs + 1, PANEL), np.float32)
+    # Unlike NumPy, PyTorch starts an array on a cache line.
+    shape = len(layers), -(-outputs // PANEL), inputs + 1, PANEL
+    packed = torch.empty(shape, dtype=torch.float32).numpy()
     for (weight, bias), panels in zip(layers, packed, strict=True):
         _fill_panels(weight.detach().numpy(), bias.detach().numpy(), panels)
     return packed

@@ -2,20 +2,22 @@
 
 numba has no vector types, and its own vectorizer does poorly on loops this short. LLVM lowers these
 to whatever the processor has. Matrices must be C-contiguous float32, and no bound is checked.
+
+numba's cache notices edits only in the file of the cached function. After changing this file,
+delete the `__pycache__` beside it.
 """
 
 from collections.abc import Callable
 from typing import Any, cast
 
-import llvmlite.binding
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic
 
 # A tile of TILE_ROWS x PANEL sums stays in registers: twelve of them with AVX2 or AVX-512.
 TILE_ROWS = 6
-PANEL = 32 if llvmlite.binding.get_host_cpu_features().get("avx512f") else 16
+PANEL = 32 if "+avx512f" in codegen.get_host_cpu_features() else 16
 _LANES = 8
 
 
