@@ -25,7 +25,9 @@ def test_the_wheel_holds_every_source_file_and_config_under_one_name():
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
 
 
-def test_the_benchmark_gives_every_side_the_same_work(checkpoint):
+def test_the_benchmark_gives_every_side_the_same_work(stepcredit, tiny_mle):
+    stepcredit("fit", *tiny_mle, "--data.train_pairs=3000", "--trainer.max_steps=150")
+    checkpoint = "runs/synthetic_mle/checkpoints/last.ckpt"
     script = CHECKOUT / "scripts" / "benchmark.py"
     # With N = 1 nothing is random, so equal values mean equal weights, prefixes and limits.
     options = (

@@ -4,11 +4,11 @@
 model:
   class_path: stepcredit.modules.generation.APG
   init_args:
-    rollouts: {count: 5, top_n: 10}
+    rollouts: {count: 3, top_n: 5}
     correction:
       class_path: stepcredit.modules.generation.Correction
-      init_args: {alpha: 5.0, beta: 0.01}
-    optimizer: {learning_rate: 1.0e-4, warmup_steps: 50, decay: none}
+      init_args: {alpha: 5.0, beta: 0.03}
+    optimizer: {learning_rate: 2.0e-4, warmup_steps: 20, decay: none}
     search: {validation_beam_size: 5}
 data:
   class_path: stepcredit.datamodules.generation.Translation

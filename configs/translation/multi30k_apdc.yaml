@@ -4,7 +4,7 @@
 model:
   class_path: stepcredit.modules.generation.APG
   init_args:
-    rollouts: {count: 5, top_n: 10}
+    rollouts: {count: 3, top_n: 5}
     correction:
       class_path: stepcredit.modules.generation.Correction
       init_args: {alpha: 5.0, beta: 0.03}
@@ -15,7 +15,7 @@ data:
   init_args: {direction: de-en, batch_tokens: 1000}
 checkpoints: {monitor: val/bleu}
 trainer:
-  max_steps: 750
+  max_steps: 600
   max_time: "00:00:28:30"
   num_sanity_val_steps: -1  # the starting weights compete for best.ckpt
   val_check_interval: 150
