@@ -36,10 +36,12 @@ def test_the_benchmark_gives_every_side_the_same_work(stepcredit, tiny_mle):
         "--batch_tokens=60",
         "--top_n=1",
         "--count=1",
+        "--threads=2",
     )
     output = subprocess.check_output([sys.executable, script, "rollouts", *options], text=True)
     report = json.loads(output.splitlines()[-1])
     assert list(report["ratios"]) == ["transformers_generate", "ctranslate2"]
+    assert report["threads"] == 2
     ours = report["mean_value"]["coupled"]
     assert ours > 0
     assert list(report["mean_value"].values()) == pytest.approx([ours] * 4)

@@ -12,7 +12,9 @@ from ...datamodules.generation import Translation
 from ...datamodules.generation.embeddings import FastText
 
 _PROBED_TOKENS = 1000
-_TEMPERATURES = (1e-6, 1e2)  # a small corpus gives vectors that are almost parallel
+_TEMPERATURES = (1e-6, 1e2)
+# A small corpus gives vectors so nearly parallel that float32 would tie them with the reference.
+_HIGHEST_OTHER_COSINE = 1 - 1e-4
 # Smaller probabilities change no sum, and CPUs are many times slower on those near underflow.
 _LOWEST_LOGIT = -50.0
 
@@ -88,7 +90,7 @@ class Prior:
         """A token without a vector resembles only itself."""
         self._directions = self._directions.to(tokens.device)
         self._without_vector = self._without_vector.to(tokens.device)
-        cosines = self._directions[tokens] @ self._directions.T
+        cosines = (self._directions[tokens] @ self._directions.T).clamp_(max=_HIGHEST_OTHER_COSINE)
         unrelated = self._without_vector | self._without_vector[tokens, None]
         return cosines.masked_fill_(unrelated, -torch.inf).scatter_(-1, tokens[..., None], 1.0)
 

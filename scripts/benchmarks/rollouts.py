@@ -155,7 +155,9 @@ def _fastest_ctranslate2(
         for max_batch_size in (8, 16, 32, 128)
     ]
     tried = tqdm(candidates, "Tuning CTranslate2", unit=" settings")
-    return min(tried, key=lambda engine: work.time(engine, rollouts)[0])
+    fastest = min(tried, key=lambda engine: work.time(engine, rollouts)[0])
+    torch.set_num_threads(threads)  # CTranslate2 sets those of the OpenMP that PyTorch also uses
+    return fastest
 
 
 def _flops_per_prefix(network: Transformer) -> int:

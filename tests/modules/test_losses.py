@@ -65,8 +65,8 @@ def test_the_prior_as_printed_is_a_softmax_over_cosines():
 
 
 def test_a_token_without_a_vector_resembles_only_itself():
-    prior = prior_of([[1, 0], [0, 0], [1, 0]], temperature=1)
-    expected = torch.tensor([[0.5, 0, 0.5], [0, 1, 0]])
+    prior = prior_of([[1, 0], [0, 0], [0, 1]], temperature=1 / log(3))
+    expected = torch.tensor([[0.75, 0, 0.25], [0, 1, 0]])
     torch.testing.assert_close(prior(torch.tensor([0, 1])), expected)
 
 
@@ -77,8 +77,13 @@ def test_the_temperature_is_solved_from_the_reference_share():
 
 
 def test_an_unreachable_share_is_refused():
-    with pytest.raises(InputError, match=r"0\.500 to 0\.500"):
-        prior_of([[1, 0], [1, 0]], reference_share=0.9)
+    with pytest.raises(InputError, match=r"0\.502 to 1\.000"):
+        prior_of([[1, 0], [0, 1]], reference_share=0.3)
+
+
+def test_parallel_vectors_still_leave_the_share_on_the_reference():
+    prior = prior_of(torch.ones(1000, 4), reference_share=0.95)
+    assert prior(torch.tensor([7]))[0, 7] == pytest.approx(0.95, abs=1e-3)
 
 
 def test_a_vocabulary_too_large_for_a_square_matrix():
