@@ -13,7 +13,7 @@ enter_environment() {
     fi
     echo "Installing into $folder; the first time takes a few minutes." >&2
     "$python" -m venv --clear "$folder"
-    "$folder/bin/python" -m pip install --no-compile --constraint constraints.txt \
+    "$folder/bin/python" -m pip install --constraint constraints.txt \
       --editable "$requirement" >&2
     echo "$wanted" > "$folder/installed"
   fi
