@@ -10,6 +10,11 @@ def require(condition: bool, message: str) -> None:
         raise InputError(message)
 
 
+def require_rate(**settings: float) -> None:
+    for name, value in settings.items():
+        require(0 <= value < 1, f"{name} must be from 0 to below 1, but is {value}.")
+
+
 def require_positive(**settings: float | None) -> None:
     """Refuse any of the named settings that is given and not above zero."""
     for name, value in settings.items():

@@ -16,7 +16,8 @@ _COMMANDS = {
     "test": ("training", "score a checkpoint on the test set"),
     "predict": ("training", "write a checkpoint's outputs for the test set"),
     "run": ("run", "run a whole experiment from a recipe, or carry it on"),
-    "generate": ("generate", "translate lines with a checkpoint"),
+    "generate": ("generate", "translate, summarize or caption with a checkpoint"),
+    "export": ("export", "write a fine-tuned pretrained model for transformers"),
     "score": ("score", "score a file of outputs against references"),
 }
 

@@ -1,4 +1,4 @@
-"""`stepcredit generate`: one output line for each input line."""
+"""`stepcredit generate`: one output line for each input line, story or photograph."""
 
 import argparse
 import sys
@@ -6,35 +6,71 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ..datamodules.errors import InputError, require_positive
+from ..datamodules.errors import InputError, require, require_positive
 from ..datamodules.files.aligned import read_segments
-from ..datamodules.files.locations import find_file
-from ..datamodules.files.text import decode_lines
+from ..datamodules.files.locations import find_file, find_path
+from ..datamodules.files.photographs import is_photograph
+from ..datamodules.files.stories import read_story
+from ..datamodules.files.text import decode_lines, format_suffix
+
+if TYPE_CHECKING:
+    from ..modules.generation import GenerationModule
+
+_SEARCH_OPTIONS = {
+    "beam_size": (int, "1 is greedy"),
+    "length_penalty": (float, "higher favours longer outputs"),
+    "min_length": (int, "in tokens"),
+    "max_length": (int, "in tokens"),
+    "no_repeat_ngram": (int, "no run of this many tokens occurs twice; 0 allows any"),
+}
 
 
 def main(command: str, arguments: list[str]) -> None:
+    options = _parser(command).parse_intermixed_args(arguments)
+    require_positive(batch_tokens=options.batch_tokens)
+    model = _load(options)
+    names = options.files or ["-"]
+    if model.task.feature_size is not None:
+        _caption(model, [path for name in names for path in _images(name)], options.with_names)
+        return
+    require(not options.with_names, "--with_names is for photographs, but this model reads text.")
+    for path in [None if name == "-" else find_file(name) for name in names]:
+        for lines in _groups(path):
+            for text in model.generate(lines, options.batch_tokens, progress=len(lines) > 1):
+                print(text)
+            sys.stdout.flush()
+
+
+def _parser(command: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog=f"stepcredit {command}",
-        description="Translate each line. An empty line stays empty.",
+        description="Translate or summarize each line, or caption each photograph. An empty line "
+        "stays empty.",
     )
     parser.add_argument(
-        "files", nargs="*", metavar="FILE", help="lines or WMT's SGML (default: standard input)"
+        "files",
+        nargs="*",
+        metavar="FILE",
+        help="lines, WMT's SGML or a .story; photographs, or folders of them "
+        "(default: lines, or the paths of photographs, on standard input)",
     )
     parser.add_argument("--checkpoint", required=True, help="needs no other file beside it")
-    parser.add_argument("--beam_size", type=int, help="1 is greedy (default: the checkpoint's)")
-    parser.add_argument("--length_penalty", type=float, help="default: the checkpoint's")
-    parser.add_argument("--max_length", type=int, help="in tokens (default: the checkpoint's)")
+    for name, (kind, meaning) in _SEARCH_OPTIONS.items():
+        parser.add_argument(f"--{name}", type=kind, help=f"{meaning} (default: the checkpoint's)")
     parser.add_argument("--batch_tokens", type=int, default=2000, help="source tokens in a batch")
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+    parser.add_argument("--with_names", action="store_true", help="path, tab, then the caption")
+    parser.add_argument("--vision_model", help="where a captioner's vision model is, if it moved")
     parser.add_argument(
         "--import", dest="modules", action="append", default=[], metavar="MODULE",
         help="a module of yours that defines the checkpoint's network",
     )  # fmt: skip
-    options = parser.parse_intermixed_args(arguments)
-    require_positive(batch_tokens=options.batch_tokens)
-    paths = [None if name == "-" else find_file(name) for name in options.files or ["-"]]
+    return parser
 
+
+def _load(options: argparse.Namespace) -> "GenerationModule":
     import torch  # after the arguments, so that --help and a mistake are answered at once
 
     from ..modules.generation import GenerationModule
@@ -46,25 +82,55 @@ def main(command: str, arguments: list[str]) -> None:
     except ModuleNotFoundError as error:
         raise InputError(f"--import: {error}.") from error
     model = GenerationModule.load(options.checkpoint)
-    chosen = {key: vars(options)[key] for key in ("beam_size", "length_penalty", "max_length")}
+    chosen = {key: vars(options)[key] for key in _SEARCH_OPTIONS}
     model.search = replace(model.search, **{k: v for k, v in chosen.items() if v is not None})
+    if options.vision_model:
+        if model.task.vision is None:
+            raise InputError("--vision_model: this checkpoint uses no vision model.")
+        vision = replace(model.task.vision, name=options.vision_model)
+        model.task = replace(model.task, vision=vision)
     try:
-        model.to(options.device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        return model.to(options.device or ("cuda" if torch.cuda.is_available() else "cpu"))
     except (RuntimeError, AssertionError) as error:
         raise InputError(f"Cannot use the device {options.device}: {error}") from error
-
-    for path in paths:
-        for lines in _groups(path):
-            for text in model.generate(lines, options.batch_tokens, progress=len(lines) > 1):
-                print(text)
-            sys.stdout.flush()
 
 
 def _groups(path: Path | None) -> Iterator[list[str]]:
     """A whole file, so that it is batched by length; at a terminal, each line as it is typed."""
-    if path is not None:
-        yield list(read_segments(path))
-    elif sys.stdin.isatty():
+    if path is None and sys.stdin.isatty():
         yield from ([line] for line in sys.stdin)
-    else:
+    elif path is None:
         yield list(decode_lines(sys.stdin.buffer, "standard input"))
+    elif format_suffix(path) == ".story":
+        yield [read_story(path)[0]]
+    else:
+        require(not is_photograph(path), f"{path} is a picture, but this model reads text.")
+        yield list(read_segments(path))
+
+
+def _images(name: str) -> list[Path]:
+    if name == "-":
+        lines = decode_lines(sys.stdin.buffer, "standard input")
+        return [Path(line.strip()).expanduser() for line in lines if line.strip()]
+    try:
+        path = find_path(name)
+    except InputError:
+        return [Path(name)]  # named as missing in its turn, so that the others keep their lines
+    if not path.is_dir():
+        return [path]
+    files = [file for file in sorted(path.iterdir()) if not file.name.startswith(".")]
+    images = [file for file in files if is_photograph(file) or file.suffix in (".npz", ".npy")]
+    require(bool(images), f"There is no photograph in {path}.")
+    return images
+
+
+def _caption(model: "GenerationModule", paths: list[Path], with_names: bool) -> None:
+    problems: list[InputError] = []
+    captions = model.generate(paths, progress=len(paths) > 1, on_error=problems.append)
+    for path, caption in zip(paths, captions, strict=True):
+        print(f"{path}\t{caption}" if with_names else caption)
+    require(
+        not problems,
+        f"{len(problems):,} of {len(paths):,} images have an empty line instead of a caption:"
+        + "".join(f"\n  {problem}" for problem in problems),
+    )

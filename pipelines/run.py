@@ -27,7 +27,9 @@ def main(command: str, arguments: list[str]) -> None:
         epilog="Any other option, such as --trainer.devices 2, goes to every stage.",
         allow_abbrev=False,
     )
-    parser.add_argument("recipe", help="a file, or a shipped recipe: quickstart, multi30k")
+    parser.add_argument(
+        "recipe", help="a file, or a shipped recipe: quickstart, multi30k, flickr8k, gigaword..."
+    )
     parser.add_argument("--output", type=Path, required=True, help="gets one folder per stage")
     parser.add_argument(
         "--config", action="append", default=[], help="laid over every stage: overlays/wandb"

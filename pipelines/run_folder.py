@@ -35,6 +35,10 @@ class RunFolder:
     def predictions(self) -> Path:
         return self.path / "predictions.txt"
 
+    @property
+    def coco_results(self) -> Path:
+        return self.path / "predictions.json"
+
     def outputs(self, split: str) -> Path:
         return self.path / f"{split}.jsonl"
 

@@ -2,19 +2,24 @@
 
 import argparse
 import json
+from contextlib import closing
 
+from ..datamodules.errors import require
 from ..datamodules.files.aligned import read_aligned
 from ..datamodules.files.locations import find_file
-from ..modules.bleu_settings import require_language
-from .metrics import METRICS, corpus_score
+from ..modules.metrics.bleu_settings import require_language
+from .metrics.common import References, Score
+from .metrics.translation import corpus_score
+
+_METRICS = ("bleu", "chrf", "rouge", "cider", "meteor")
 
 
 def main(command: str, arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(
         prog=f"stepcredit {command}",
-        description="Score outputs against references. Prints the score (0 to 100) as JSON.",
+        description="Score outputs against references. Prints JSON, with scores scaled by 100.",
     )
-    parser.add_argument("--metric", choices=METRICS, required=True)
+    parser.add_argument("--metric", choices=_METRICS, required=True)
     parser.add_argument(
         "--hypotheses", required=True, metavar="FILE", help="the outputs, one on each line"
     )
@@ -26,12 +31,36 @@ def main(command: str, arguments: list[str]) -> None:
         metavar="FILE",
         help="one file for each set of references: lines, gzipped or not, or WMT's SGML",
     )
-    parser.add_argument("--language", help="the outputs' language code; zh picks Chinese BLEU")
+    parser.add_argument("--language", help="the outputs' language code; it picks the tokenizer")
+    parser.add_argument("--no_stem", action="store_true", help="ROUGE without Porter's stemmer")
     options = parser.parse_args(arguments)
 
     rows = list(read_aligned([find_file(f) for f in (options.hypotheses, *options.references)]))
     references = [[text for text in row[1:] if text] for row in rows]
-    if options.metric == "bleu":
-        require_language(options.language, map("".join, references), "--language")
-    score = corpus_score(options.metric, [row[0] for row in rows], references, options.language)
-    print(json.dumps({options.metric: score.value, "signature": score.signature}))
+    scores = _scores([row[0] for row in rows], references, options)
+    (signature,) = {score.signature for score in scores.values()}
+    print(json.dumps({name: s.value for name, s in scores.items()} | {"signature": signature}))
+
+
+def _scores(
+    hypotheses: list[str], references: References, options: argparse.Namespace
+) -> dict[str, Score]:
+    """Each library is imported only for its own metric, so that the command starts fast."""
+    metric, language = options.metric, options.language
+    if metric == "bleu":
+        require_language(language, map("".join, references), "--language")
+    if metric in ("bleu", "chrf"):
+        return {metric: corpus_score(metric, hypotheses, references, language)}
+    if metric == "rouge":
+        from .metrics.summarization import rouge_scores
+
+        return rouge_scores(hypotheses, references, language, stem=not options.no_stem)
+
+    from ..modules.metrics.java import MeteorProcess
+    from .metrics.captioning import CaptionScores, is_english
+
+    if metric == "cider":
+        return {metric: CaptionScores(hypotheses, references, language).cider()}
+    require(is_english(language), "pycocoevalcap's METEOR is for English only.")
+    with closing(MeteorProcess()) as process:
+        return {metric: CaptionScores(hypotheses, references, language).meteor(process)}

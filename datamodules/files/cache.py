@@ -12,10 +12,15 @@ from filelock import FileLock
 from .locations import cache_root
 
 
-def cached_folder(kind: str, inputs: object, build: Callable[[Path], None]) -> Path:
-    """The folder that `build` fills for these JSON-like inputs, built only if it is absent."""
+def cache_path(kind: str, inputs: object) -> Path:
+    """The place for what is derived from these JSON-like inputs."""
     key = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:24]
-    folder = cache_root() / kind / key
+    return cache_root() / kind / key
+
+
+def cached_folder(kind: str, inputs: object, build: Callable[[Path], None]) -> Path:
+    """The folder that `build` fills for these inputs, built only if it is absent."""
+    folder = cache_path(kind, inputs)
     if folder.exists():
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -36,6 +41,12 @@ def file_digest(path: Path) -> str:
     """SHA-256 of the contents, so that a moved file keeps its cache and an edited one does not."""
     status = path.stat()
     return _digest(path.resolve(), status.st_size, status.st_mtime_ns)
+
+
+def file_stamp(path: Path) -> str:
+    """A key that changes with the file, for files too many or too large to read on every run."""
+    status = path.stat()
+    return f"{path.absolute()} {status.st_size} {status.st_mtime_ns}"
 
 
 @cache

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import platformdirs
 
-from ..errors import InputError
+from ..errors import InputError, require
 
 
 def data_root() -> Path | None:
@@ -19,13 +19,11 @@ def cache_root() -> Path:
     return Path(folder).expanduser()
 
 
-def find_file(name: str | Path) -> Path:
-    """Look for a file as named, then under STEPCREDIT_DATA."""
+def find_path(name: str | Path) -> Path:
+    """Look for a file or folder as named, then under STEPCREDIT_DATA."""
     path = Path(name).expanduser()
     root = data_root()
     for candidate in [path] if root is None else [path, root / path]:
-        if candidate.is_dir():
-            raise InputError(f"{candidate} is a folder. Name a file in it.")
         if candidate.exists():
             return candidate
     if path.is_absolute():
@@ -34,3 +32,15 @@ def find_file(name: str | Path) -> Path:
         f"{path} is neither in the current folder nor under STEPCREDIT_DATA "
         f"({root or 'not set'}). Check the path."
     )
+
+
+def find_file(name: str | Path) -> Path:
+    path = find_path(name)
+    require(not path.is_dir(), f"{path} is a folder. Name a file in it.")
+    return path
+
+
+def find_folder(name: str | Path) -> Path:
+    path = find_path(name)
+    require(path.is_dir(), f"{path} is a file. Name a folder.")
+    return path

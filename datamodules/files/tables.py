@@ -10,6 +10,7 @@ from pathlib import Path
 from ..errors import InputError
 from .text import clean, format_suffix, read_lines
 
+Column = str | int  # a name, or a number from 1 where there is no header
 Row = list[list[str]]  # per column, its texts: a JSON list holds several, and null none
 
 _HEADER_SEARCH_LINES = 30  # room for a title above the header
@@ -18,12 +19,21 @@ _SPREADSHEET_CELL = r'(?:"(?=[^"]*(?:[,;\t\n]|""))(?:[^"]|"")*+"|[^"\t\n]*+)'
 _SPREADSHEET_RECORD = re.compile(rf"{_SPREADSHEET_CELL}(?:\t{_SPREADSHEET_CELL})*+")
 
 
-def read_table(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, Row]]:
-    """The line number and the cleaned cells of each row. Names match in any case."""
+def read_table(
+    path: Path, columns: Sequence[Column], verbatim: Sequence[Column] = ()
+) -> Iterator[tuple[int, Row]]:
+    """The line number and the cleaned cells of each row. Names match in any case.
+
+    `verbatim` columns, such as file names, lose only the space around them.
+    """
+    cleaners = [str.strip if column in verbatim else clean for column in columns]
     first = next((line for line in read_lines(path) if line.strip()), "")
     if format_suffix(path) in (".jsonl", ".ndjson", ".json") or first.lstrip().startswith("{"):
-        return _read_json_lines(path, columns)
-    return _read_delimited(path, columns)
+        rows = _read_json_lines(path, list(map(str, columns)))
+    else:
+        rows = _read_delimited(path, columns, first)
+    for number, row in rows:
+        yield number, [list(map(tidy, texts)) for tidy, texts in zip(cleaners, row, strict=True)]
 
 
 def _fold(name: str) -> str:
@@ -40,10 +50,11 @@ def _read_json_lines(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, 
             record = json.loads(line, parse_int=str, parse_float=str, strict=False)
         except json.JSONDecodeError as error:
             raise InputError(f"{place}: {error.msg}. Write one JSON object on each line.") from None
-        yield number, [_json_texts(record, column, place) for column in columns]
+        yield number, [record_texts(record, column, place) for column in columns]
 
 
-def _json_texts(record: object, column: str, place: str) -> list[str]:
+def record_texts(record: object, column: str, place: str) -> list[str]:
+    """The texts under a key of a JSON-like record. A dot in `column` reaches into an object."""
     value = record
     nested = not (isinstance(record, dict) and column in record)
     for key in column.split(".") if nested else [column]:
@@ -59,12 +70,22 @@ def _json_texts(record: object, column: str, place: str) -> list[str]:
         raise InputError(f"{place}: {column!r} is not text. Name a nested key as `outer.inner`.")
     if any(re.search("[\0\ud800-\udfff]", text) for text in texts):
         raise InputError(f"{place}: {column!r} holds an escape that is no character. Remove it.")
-    return [clean(text) for text in texts]
+    return texts
 
 
-def _read_delimited(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, Row]]:
-    header_line, header, delimiter = _find_header(path, columns)
-    names = [_fold(name) for name in _split(header, delimiter)]
+def _read_delimited(
+    path: Path, wanted_columns: Sequence[Column], first: str
+) -> Iterator[tuple[int, Row]]:
+    columns = list(map(str, wanted_columns))
+    if all(column.isdecimal() for column in columns):
+        header_line, header, delimiter = 0, "", _guess_delimiter(path, first)
+        first_cells = first.split("\t") if delimiter == "\t" else _split(first, delimiter)
+        names = [str(number) for number in range(1, len(first_cells) + 1)]
+        if not set(columns) <= set(names):
+            raise InputError(f"{path} has the columns 1 to {len(names)}, not {columns}.")
+    else:
+        header_line, header, delimiter = _find_header(path, columns)
+        names = [_fold(name) for name in _split(header, delimiter)]
     for column in columns:
         if names.count(_fold(column)) > 1:
             raise InputError(f"{path}, line {header_line}: two columns are {column!r}. Rename one.")
@@ -80,10 +101,10 @@ def _read_delimited(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, R
             continue
         if len(cells) <= max(wanted) or any(cell.strip() for cell in cells[named:]):
             raise InputError(
-                f"{path}, line {number}: found {len(cells)} cells under a header of {named}. "
+                f"{path}, line {number}: found {len(cells)} cells, but the table has {named} columns. "
                 f"Give every column a cell, and quote a cell that holds {delimiter!r}."
             )
-        yield number, [[clean(cells[index])] for index in wanted]
+        yield number, [[cells[index]] for index in wanted]
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -91,6 +112,12 @@ def _split(line: str, delimiter: str) -> list[str]:
         return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     except csv.Error:
         return []
+
+
+def _guess_delimiter(path: Path, first: str) -> str:
+    if "\t" in first or format_suffix(path) == ".tsv":
+        return "\t"
+    return max(",;|", key=lambda delimiter: len(_split(first, delimiter)))
 
 
 def _find_header(path: Path, columns: Sequence[str]) -> tuple[int, str, str]:
@@ -103,7 +130,7 @@ def _find_header(path: Path, columns: Sequence[str]) -> tuple[int, str, str]:
     first = head[0][:200] if head else ""
     raise InputError(
         f"{path}: no header names the columns {list(columns)}; line 1 is {first!r}. "
-        "Add a header, or change the names in the config."
+        "Change the names in the config, or give numbers from 1 if there is no header."
     )
 
 

@@ -1,20 +1,34 @@
 """Data for text generation."""
 
-from .batch import Batch, Sequences
+from .base import GenerationData
+from .batch import Batch, Regions, Sequences, Source
+from .captioning import Captioning
 from .corpus import Corpus
 from .embeddings import FastText
+from .images.annotations import Captions
+from .images.vision import VisionModel
 from .multi30k import Multi30k
+from .summarization import Summarization
 from .synthetic import SyntheticTranslation
 from .translation import Translation
-from .vocabulary import Vocabulary
+from .vocabularies.base import Vocabulary
+from .vocabularies.words import Words
 
 __all__ = [
     "Batch",
+    "Captioning",
+    "Captions",
     "Corpus",
     "FastText",
+    "GenerationData",
     "Multi30k",
+    "Regions",
     "Sequences",
+    "Source",
+    "Summarization",
     "SyntheticTranslation",
     "Translation",
+    "VisionModel",
     "Vocabulary",
+    "Words",
 ]

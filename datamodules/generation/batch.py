@@ -1,15 +1,13 @@
 """What a generation module is given at each step."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
-
-from .vocabulary import Vocabulary
 
 
 class Sequences(NamedTuple):
@@ -21,7 +19,7 @@ class Sequences(NamedTuple):
     @classmethod
     def pad(cls, rows: Sequence[ArrayLike]) -> "Sequences":
         lengths = [np.size(row) for row in rows]
-        tokens = np.full((len(rows), max(lengths)), Vocabulary.pad, dtype=np.int64)
+        tokens = np.zeros((len(rows), max(lengths)), dtype=np.int64)
         for padded, row, length in zip(tokens, rows, lengths, strict=True):
             padded[:length] = row
         return cls(torch.from_numpy(tokens), torch.tensor(lengths))
@@ -29,7 +27,7 @@ class Sequences(NamedTuple):
     @property
     def mask(self) -> Tensor:
         """[rows, longest]: true up to and including the end token."""
-        return torch.arange(self.tokens.shape[1], device=self.tokens.device) < self.lengths[:, None]
+        return _mask(self.tokens, self.lengths)
 
     def to(self, device: torch.device | str, non_blocking: bool = False) -> "Sequences":
         return Sequences(*(tensor.to(device, non_blocking=non_blocking) for tensor in self))
@@ -39,9 +37,54 @@ class Sequences(NamedTuple):
         return [row[:length] for row, length in rows]
 
 
+class Regions(NamedTuple):
+    """The features of images, each with its own number of regions."""
+
+    features: Tensor  # [images, most regions, size], in half precision
+    lengths: Tensor  # [images]
+
+    @classmethod
+    def pad(cls, images: Sequence[NDArray[np.float16]]) -> "Regions":
+        lengths = [len(regions) for regions in images]
+        features = np.zeros((len(images), max(lengths), images[0].shape[1]), dtype=np.float16)
+        for padded, regions in zip(features, images, strict=True):
+            padded[: len(regions)] = regions
+        return cls(torch.from_numpy(features), torch.tensor(lengths))
+
+    @property
+    def mask(self) -> Tensor:
+        """[images, most regions]: true before the padding."""
+        return _mask(self.features, self.lengths)
+
+    def to(self, device: torch.device | str, non_blocking: bool = False) -> "Regions":
+        return Regions(*(tensor.to(device, non_blocking=non_blocking) for tensor in self))
+
+
+Source = Sequences | Regions
+
+
+def _mask(padded: Tensor, lengths: Tensor) -> Tensor:
+    return torch.arange(padded.shape[1], device=padded.device) < lengths[:, None]
+
+
 @dataclass
 class Batch:
     ids: list[int]  # each example's place in its split
-    source: Sequences
+    source: Source
     target: Sequences  # the reference that teacher forcing follows
     references: list[list[str]]  # all references of each example, for rewards and metrics
+    source_texts: list[str]  # for an image, its name
+    copied: list[list[str]]  # each source's words that have ids beyond the vocabulary
+
+    def to(self, device: torch.device | str) -> "Batch":
+        return replace(self, source=self.source.to(device), target=self.target.to(device))
+
+    def without_copies(self, vocabulary_size: int, unknown: int) -> "Batch":
+        """For a network that cannot copy: words outside the vocabulary become unknown."""
+        if not any(self.copied) or not isinstance(self.source, Sequences):
+            return self
+        source, target = (
+            Sequences(tokens.masked_fill(tokens >= vocabulary_size, unknown), lengths)
+            for tokens, lengths in (self.source, self.target)
+        )
+        return replace(self, source=source, target=target)

@@ -16,11 +16,11 @@ from ..files.cache import cached_folder, file_digest
 from ..files.locations import find_file
 from ..files.text import format_suffix, read_lines
 from .tokenized import TokenizedPairs
-from .vocabulary import Vocabulary
+from .vocabularies.base import Vocabulary
 
 Vectors = NDArray[np.float32]
 
-_WORD_START = "▁"
+_WORD_STARTS = "▁Ġ"  # SentencePiece's, and that of byte-level BPE
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +75,8 @@ class FastText:
         with text.open("w", encoding="utf-8") as file:
             for row in tqdm(rows, "Writing targets for fastText", unit=" sentences"):
                 # fastText reads a line's end as </s>, which is also the end token's piece.
-                print(*(pieces[token] for token in pairs.targets[row][:-1].tolist()), file=file)
+                tokens = pairs.targets[row][:-1].tolist()
+                print(*(pieces[token] for token in tokens if token < len(pieces)), file=file)
         log.info(f"Training fastText on {len(rows):,} targets.")
         model = fasttext.train_unsupervised(
             str(text),
@@ -96,12 +97,13 @@ class FastText:
 def _read(path: Path, pieces: list[str]) -> Vectors:
     """A file of pieces is matched as it is. In a file of words, `▁cat` takes `cat`'s vector."""
     known = set(pieces)
-    wanted = known | {piece.removeprefix(_WORD_START) for piece in pieces}
+    start = max(_WORD_STARTS, key=lambda mark: sum(piece.startswith(mark) for piece in pieces))
+    wanted = known | {piece.removeprefix(start) for piece in pieces}
     read = _read_binary if format_suffix(path) == ".bin" else _read_text
     found = dict(read(path, wanted))
-    if not any(word.startswith(_WORD_START) for word in found):
+    if not any(word.startswith(start) for word in found):
         # Each word goes to one piece: two with the same vector could not be told apart.
-        found = {_WORD_START + w if _WORD_START + w in known else w: v for w, v in found.items()}
+        found = {start + w if start + w in known else w: v for w, v in found.items()}
     require(bool(known & found.keys()), f"{path} has a vector for none of the model's tokens.")
     return _table(pieces, found)
 

@@ -1,4 +1,4 @@
-"""Examples to evaluate or translate. None is skipped, so that scores stay comparable."""
+"""Examples to evaluate or to generate for. None is skipped, so that scores stay comparable."""
 
 import logging
 from collections.abc import Sequence
@@ -9,9 +9,10 @@ from torch.utils.data import Dataset
 from .batch import Batch, Sequences
 from .batching import Indices
 from .corpus import Example
-from .vocabulary import Vocabulary
+from .sources import Sources, Texts
+from .vocabularies.base import Vocabulary
 
-MAX_TOKENS = 1024  # attention is quadratic, and a longer line is a document, not a sentence
+_MAX_TARGET_TOKENS = 512  # for the cross-entropy alone: metrics see whole references
 
 log = logging.getLogger(__name__)
 
@@ -19,28 +20,34 @@ log = logging.getLogger(__name__)
 class HeldOutExamples(Dataset[Batch]):
     """A split that is small enough for memory. Indexed by an array, it gives a whole batch."""
 
-    def __init__(self, examples: Sequence[Example], vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, examples: Sequence[Example], vocabulary: Vocabulary, sources: Sources
+    ) -> None:
         self.examples = examples
-        sources = vocabulary.encode([example.source for example in examples])
-        targets = vocabulary.encode(["".join(example.references[:1]) for example in examples])
-        if cut := [line for line, ids in enumerate(sources, start=1) if len(ids) > MAX_TOKENS]:
-            log.warning(
-                f"Only the first {MAX_TOKENS} tokens of {len(cut):,} source(s) are read, first on "
-                f"line {cut[0]}. Split such lines into sentences."
-            )
-        self._sources, self._targets = (
-            [[*ids[:-1][: MAX_TOKENS - 1], vocabulary.end] for ids in side]
-            for side in (sources, targets)
+        self._sources = sources
+        firsts = [Example(source, ["".join(references[:1])]) for source, references in examples]
+        self._rows = sources.tokenize(firsts, vocabulary)
+        longest = min(_MAX_TARGET_TOKENS, vocabulary.max_length)
+        self._targets = [row.targets[0][:longest] for row in self._rows]
+        limit = (
+            min(sources.max_length, vocabulary.max_length) if isinstance(sources, Texts) else None
         )
+        if cut := [line for line, row in enumerate(self._rows, 1) if len(row.source) == limit]:
+            log.warning(
+                f"Only the first {limit} tokens of {len(cut):,} source(s) are read, first on "
+                f"line {cut[0]}."
+            )
 
     def lengths(self) -> tuple[Indices, Indices]:
-        sources, targets = ([len(ids) for ids in side] for side in (self._sources, self._targets))
-        return np.array(sources), np.array(targets)
+        sources = [len(row.source) for row in self._rows]
+        return np.array(sources), np.array([len(ids) for ids in self._targets])
 
     def __getitem__(self, rows: Indices) -> Batch:
         return Batch(
             ids=rows.tolist(),
-            source=Sequences.pad([self._sources[row] for row in rows]),
+            source=self._sources.collate([self._rows[row].source for row in rows]),
             target=Sequences.pad([self._targets[row] for row in rows]),
             references=[self.examples[row].references for row in rows],
+            source_texts=[self.examples[row].source for row in rows],
+            copied=[self._rows[row].copied for row in rows],
         )

@@ -6,16 +6,24 @@ from .correction import Correction
 from .decoding.rollouts import Rollouts
 from .decoding.search import Search
 from .mle import MLE
+from .networks.pointer_generator import PointerGenerator
+from .networks.pretrained import Pretrained
 from .networks.protocol import Decoder, Encoded, Network
+from .networks.top_down import TopDown
 from .networks.transformer import Transformer
 from .optimizer import Optimizer
 from .prior import Prior
 from .rewards.base import Outputs, Reward
 from .rewards.bleu import SentenceBLEU
+from .rewards.cider import CIDEr
+from .rewards.meteor import METEOR
+from .rewards.rouge import RougeL
 
 __all__ = [
     "APG",
+    "METEOR",
     "MLE",
+    "CIDEr",
     "Correction",
     "Decoder",
     "Encoded",
@@ -23,10 +31,14 @@ __all__ = [
     "Network",
     "Optimizer",
     "Outputs",
+    "PointerGenerator",
+    "Pretrained",
     "Prior",
     "Reward",
     "Rollouts",
+    "RougeL",
     "Search",
     "SentenceBLEU",
+    "TopDown",
     "Transformer",
 ]

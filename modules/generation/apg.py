@@ -13,7 +13,15 @@ from .networks.protocol import Network
 from .optimizer import Optimizer
 from .rewards.base import Reward
 from .rewards.bleu import SentenceBLEU
+from .rewards.cider import CIDEr
+from .rewards.rouge import RougeL
 from .values import prefix_values
+
+_REWARD_OF_TASK: dict[str, type[Reward]] = {
+    "translation": SentenceBLEU,
+    "captioning": CIDEr,
+    "summarization": RougeL,
+}
 
 
 class APG(GenerationModule):
@@ -21,7 +29,8 @@ class APG(GenerationModule):
 
     Args:
         network: The network to train. With `init_from` it may be left out.
-        reward: The score of a whole output. By default, sentence BLEU.
+        reward: The score of a whole output. By default the paper's for the task: sentence BLEU,
+            CIDEr or ROUGE-L.
         rollouts: How samples and their rollouts are drawn.
         correction: Adds APDC, or PDC where its alpha is 0. Without one, this is plain APG.
         optimizer: AdamW and its schedule.
@@ -38,11 +47,13 @@ class APG(GenerationModule):
         **kwargs: Any,
     ) -> None:
         super().__init__(network, optimizer=optimizer, **kwargs)
-        self.reward = SentenceBLEU() if reward is None else reward
+        self._chosen_reward = reward
         self.rollouts = rollouts
         self.correction = correction
 
     def on_fit_start(self) -> None:
+        chosen = self._chosen_reward
+        self.reward = _REWARD_OF_TASK[self.task.name]() if chosen is None else chosen
         self.reward.setup(self.data)
         if self.correction is not None:
             self.correction.prior.setup(self.data)
@@ -57,8 +68,9 @@ class APG(GenerationModule):
             logits = network.score(encoded, samples.tokens)
         log_probs, entropy = losses.top_n_policy(logits, samples.tokens, self.rollouts.top_n)
 
-        values = prefix_values(samples, rollouts, batch, self.reward, network.vocabulary)
-        advantages = losses.advantages(values)
+        stride = self.rollouts.stride
+        values = prefix_values(samples, rollouts, batch, self.reward, network.vocabulary, stride)
+        advantages = losses.advantages(values, stride) * samples.mask
         loss = -losses.policy_gradient(log_probs, advantages, samples.mask)
 
         reference_tokens = batch.target.lengths.sum()

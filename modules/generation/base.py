@@ -1,9 +1,9 @@
 """What every generation algorithm shares: its network, optimizer, evaluation and checkpoints."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,22 +12,24 @@ from lightning import LightningModule
 from tqdm import tqdm
 
 from ...datamodules.errors import InputError, require
-from ...datamodules.files.text import clean
-from ...datamodules.generation import Batch, Sequences, Translation, Vocabulary
-from ...datamodules.generation.batching import TokenBatches
-from ...datamodules.generation.corpus import Example
-from ...datamodules.generation.held_out import HeldOutExamples
+from ...datamodules.generation import Batch, GenerationData, Vocabulary
+from ...datamodules.generation.new_sources import image_batches, text_batches
+from ...datamodules.generation.task import Task
 from ..checkpoint import read_checkpoint, read_header, write_header
 from .decoding.search import Search, beam_search
+from .export import save_pretrained
 from .losses import cross_entropy
 from .networks.protocol import Encoded, Network
+from .networks.stored import describe_network, restore_network
 from .optimizer import Optimizer
 
 _FAMILY = "generation"
-_TASK = "translation"
-_VOCABULARY_KIND = "sentencepiece"
 
 log = logging.getLogger(__name__)
+
+
+def _fail(error: InputError) -> None:
+    raise error
 
 
 class GenerationModule(LightningModule):
@@ -41,6 +43,7 @@ class GenerationModule(LightningModule):
     """
 
     network: Network
+    task: Task
 
     def __init__(
         self,
@@ -67,33 +70,46 @@ class GenerationModule(LightningModule):
         return module.eval()
 
     @property
-    def data(self) -> Translation:
+    def data(self) -> GenerationData:
         datamodule = getattr(self.trainer, "datamodule", None)
-        if not isinstance(datamodule, Translation):
+        if not isinstance(datamodule, GenerationData):
             raise InputError("Text generation needs a DataModule such as Translation as its data.")
         return datamodule
 
     def trained_vocabulary(self) -> Vocabulary | None:
-        """The vocabulary that the network is tied to, if any. This loads `init_from`."""
+        """The vocabulary that the network is tied to, if any. This loads the starting weights."""
         if not self._is_bound() and self.init_from is not None:
             self.restore_network(read_checkpoint(self.init_from))
+        if not self._is_bound() and hasattr(self, "network"):
+            self.network.load_pretrained()
         return self.network.vocabulary if self._is_bound() else None
 
     def setup(self, stage: str) -> None:
+        task = self.data.task
         if self.trained_vocabulary() is None:
             require(
                 hasattr(self, "network"),
                 "There is no network. Start from a trained one with --model.init_from CHECKPOINT, "
                 "or set model.network.",
             )
-            self.network.bind(self.data.vocabulary)
+            self.network.bind(self.data.vocabulary, task.feature_size)
+        getattr(self, "task", task).require_same_sources(task)
+        self.task = task
         require(
             self.network.vocabulary.digest == self.data.vocabulary.digest,
             "The DataModule was tokenized for another model. Make a new one for this model.",
         )
 
+    def readable(self, batch: Batch) -> Batch:
+        """The batch as this network can read it. The DataModule passes each through here."""
+        vocabulary = self.network.vocabulary
+        copies = self.network.copies
+        return batch if copies else batch.without_copies(len(vocabulary), vocabulary.unknown)
+
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return self.optimizer.build(self.parameters())
+        # The fused step is several times as fast, but Lightning cannot clip it in mixed precision.
+        fused = self.trainer.precision == "32-true" and self.device.type in ("cpu", "cuda")
+        return self.optimizer.build(self.parameters(), fused)
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         self.optimizer.apply(optimizer, update=self.global_step + 1)
@@ -106,35 +122,50 @@ class GenerationModule(LightningModule):
         return self._evaluate(batch, "test", self.search.beam_size)
 
     def predict_step(self, batch: Batch, index: int) -> dict[str, list[str]]:
-        encoded = self.network.encode(batch.source)
-        best = self._search(batch.source, encoded, self.search.beam_size)
-        return {"hypotheses": self.network.vocabulary.decode(best)}
+        best = self._search(batch, self.network.encode(batch.source), self.search.beam_size)
+        return {"hypotheses": self._decode(best, batch)}
 
     @torch.no_grad()
     def generate(
-        self, sources: Sequence[str], batch_tokens: int = 2000, progress: bool = False
+        self,
+        sources: Sequence[str] | Sequence[Path],
+        batch_tokens: int = 2000,
+        progress: bool = False,
+        on_error: Callable[[InputError], None] = _fail,
     ) -> list[str]:
-        """The best output for each source text, by beam search."""
+        """The best output for each source, by beam search. A captioner's sources are file paths.
+
+        An image that cannot be read is an error; if `on_error` lets it pass, its output is empty.
+        """
         require(not isinstance(sources, str), "generate takes a list of texts, not one text.")
         if not sources:
             return []
-        examples = [Example(clean(text), []) for text in sources]
-        dataset = HeldOutExamples(examples, self.network.vocabulary)
-        outputs: dict[int, list[int]] = {}
-        bar = tqdm(desc="Generating", total=len(sources), unit=" lines", disable=not progress)
-        with bar, self.without_dropout():
-            for rows in TokenBatches(*dataset.lengths(), batch_tokens):
-                source = dataset[rows].source.to(self.device)
-                best = self._search(source, self.network.encode(source), self.search.beam_size)
-                outputs.update(zip(rows.tolist(), best, strict=True))
-                bar.update(len(rows))
         vocabulary = self.network.vocabulary
-        if cut := [row for row, ids in outputs.items() if ids and ids[-1] != vocabulary.end]:
+        if self.task.feature_size is None:
+            batches = text_batches(list(map(str, sources)), self.task, vocabulary, batch_tokens)
+        else:
+            batches = image_batches(list(map(Path, sources)), self.task, self.device, on_error)
+        outputs, cut = [""] * len(sources), []
+        bar = tqdm(desc="Generating", total=len(sources), unit=" sources", disable=not progress)
+        with bar, self.without_dropout():
+            for loaded in batches:
+                batch = self.readable(loaded.to(self.device))
+                best = self._search(batch, self.network.encode(batch.source), self.search.beam_size)
+                for row, ids, text in zip(batch.ids, best, self._decode(best, batch), strict=True):
+                    outputs[row] = text
+                    if ids and ids[-1] != vocabulary.end:
+                        cut.append(row)
+                bar.update(len(best))
+        if cut:
             log.warning(
                 f"{len(cut):,} output(s) stop at the length limit, first on line {min(cut) + 1}. "
-                "Split long lines into sentences, or raise max_length."
+                "Raise max_length, or split long lines that are to be translated."
             )
-        return vocabulary.decode(outputs[row] for row in range(len(sources)))
+        return outputs
+
+    def save_pretrained(self, folder: str | Path) -> None:
+        """Write a `Pretrained` network with its tokenizer and search settings, for `transformers`."""
+        save_pretrained(self.network, self.search, self.task, Path(folder).expanduser())
 
     @contextmanager
     def without_dropout(self) -> Iterator[None]:
@@ -150,33 +181,22 @@ class GenerationModule(LightningModule):
         loss = cross_entropy(self.network.score(encoded, batch.target.tokens), batch.target)
         tokens = int(batch.target.lengths.sum())
         self.log(f"{prefix}/cross_entropy", loss, batch_size=tokens, sync_dist=True)
-        best = self._search(batch.source, encoded, beam_size)
-        return {"hypotheses": self.network.vocabulary.decode(best)}
+        return {"hypotheses": self._decode(self._search(batch, encoded, beam_size), batch)}
 
-    def _search(self, source: Sequences, encoded: Encoded, beam_size: int) -> list[list[int]]:
-        # An empty source is the end token alone. It gets an empty output, not an invented one.
-        limits = self.search.limits(source)
-        best = beam_search(self.network, encoded, limits, beam_size, self.search.length_penalty)
-        return Sequences(best.tokens, best.lengths * (source.lengths > 1)).tolist()
+    def _search(self, batch: Batch, encoded: Encoded, beam_size: int) -> list[list[int]]:
+        search = replace(self.search, beam_size=beam_size)
+        best = beam_search(self.network, encoded, search.limits(batch.source), search).tolist()
+        # An empty source gets an empty output, not an invented one.
+        return [ids if text else [] for ids, text in zip(best, batch.source_texts, strict=True)]
+
+    def _decode(self, outputs: list[list[int]], batch: Batch) -> list[str]:
+        decode = self.network.vocabulary.decode
+        return [decode([ids], words)[0] for ids, words in zip(outputs, batch.copied, strict=True)]
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        network = self.network
-        write_header(
-            checkpoint,
-            _FAMILY,
-            task=_TASK,
-            algorithm=type(self).__name__,
-            network={
-                "name": type(network).__name__,
-                "shape": network.shape,
-                "regularization": network.regularization,
-            },
-            vocabulary={
-                "kind": _VOCABULARY_KIND,
-                "model": torch.frombuffer(bytearray(network.vocabulary.model), dtype=torch.uint8),
-            },
-            search=asdict(self.search),
-        )
+        contents = self.task.to_header() | describe_network(self.network)
+        algorithm, search = type(self).__name__, asdict(self.search)
+        write_header(checkpoint, _FAMILY, **contents, algorithm=algorithm, search=search)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.restore_network(checkpoint)
@@ -184,30 +204,12 @@ class GenerationModule(LightningModule):
     def restore_network(self, checkpoint: dict[str, Any]) -> None:
         """Take the network's shape, vocabulary and weights from a loaded checkpoint."""
         header = read_header(checkpoint, _FAMILY)
-        require(
-            (header["task"], header["vocabulary"]["kind"]) == (_TASK, _VOCABULARY_KIND),
-            f"The checkpoint is for {header['task']} with a {header['vocabulary']['kind']} "
-            "vocabulary, which this version cannot load. Upgrade stepcredit.",
-        )
-        name, shape = header["network"]["name"], header["network"]["shape"]
-        vocabulary = Vocabulary(header["vocabulary"]["model"].cpu().numpy().tobytes())
-        if not hasattr(self, "network"):
-            require(
-                name in Network.known,
-                f"The checkpoint holds a {name} network. Import the module that defines it first.",
-            )
-            self.network = Network.known[name](**shape, **header["network"]["regularization"])
-        require(
-            (name, shape) == (type(self.network).__name__, self.network.shape),
-            f"The checkpoint holds a {name} with {shape}, but model.network is a "
-            f"{type(self.network).__name__} with {self.network.shape}. Set model.network to null.",
-        )
-        if not self._is_bound():
-            self.network.bind(vocabulary)
-        require(
-            vocabulary.digest == self.network.vocabulary.digest,
-            "The checkpoint has another vocabulary than this model. Pass it as init_from.",
-        )
+        task = Task.from_header(header)
+        if hasattr(self, "task"):
+            task.require_same_sources(self.task)
+        else:
+            self.task = task
+        self.network = restore_network(header, task.feature_size, getattr(self, "network", None))
         weights = checkpoint["state_dict"].items()
         self.network.load_state_dict(
             {k.removeprefix("network."): v for k, v in weights if k.startswith("network.")}

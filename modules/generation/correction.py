@@ -8,6 +8,7 @@ from torch.nn.functional import pad
 from ...datamodules.errors import require
 from ...datamodules.generation import Batch, Sequences
 from . import losses
+from .chunks import in_chunks
 from .networks.protocol import Network
 from .prior import Prior
 
@@ -65,10 +66,13 @@ class Correction:
             mask = mask[:, :shared] & samples.mask[:, :shared]
         advantages = pad(advantages, (0, reference.shape[1] - advantages.shape[1]))  # or cut
 
-        kl = losses.kl_from_prior(self.prior(reference), logits)
+        kl = in_chunks(self._kl, reference, logits, values_per_row=logits[0].numel())
         factor = losses.adaptive_factor(advantages, self.alpha, self.max_factor)
         return CorrectionTerms(
             loss=self.beta * (factor * kl).where(mask, 0).sum(),
             kl=losses.masked_mean(kl.detach(), mask),
             factor=losses.masked_mean(factor, mask),
         )
+
+    def _kl(self, reference: Tensor, logits: Tensor) -> Tensor:
+        return losses.kl_from_prior(self.prior(reference, logits.shape[-1]), logits)

@@ -7,22 +7,19 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from ...datamodules.generation import Sequences
 
-_IGNORED = -100
 
-
-def cross_entropy(logits: Tensor, target: Sequences, label_smoothing: float = 0.0) -> Tensor:
-    """L_MLE of equation 2, per token."""
-    labels = target.tokens.masked_fill(~target.mask, _IGNORED)
-    return functional.cross_entropy(
-        logits.flatten(0, 1).float(),
-        labels.flatten(),
-        ignore_index=_IGNORED,
-        label_smoothing=label_smoothing,
-    )
+def cross_entropy(
+    logits: Tensor, target: Sequences, label_smoothing: float = 0.0, size: int | None = None
+) -> Tensor:
+    """L_MLE of equation 2, per token. Smoothing spreads over the vocabulary's `size` tokens only."""
+    log_probs = logits.float().log_softmax(-1)
+    likelihood = log_probs.gather(-1, target.tokens[..., None])[..., 0]
+    if label_smoothing:
+        likelihood = likelihood.lerp(log_probs[..., :size].mean(-1), label_smoothing)
+    return -masked_mean(likelihood, target.mask)
 
 
 def top_n_policy(logits: Tensor, tokens: Tensor, top_n: int) -> tuple[Tensor, Tensor]:
@@ -35,9 +32,14 @@ def top_n_policy(logits: Tensor, tokens: Tensor, top_n: int) -> tuple[Tensor, Te
     return chosen, torch.special.entr(log_probs.detach().exp()).sum(-1)
 
 
-def advantages(values: Tensor) -> Tensor:
-    """Equation 13: [B, T], what each token added to the value [B, T + 1] of its prefix."""
-    return values[:, 1:] - values[:, :-1]
+def advantages(values: Tensor, stride: int = 1) -> Tensor:
+    """Equation 13: [B, T], what each token added to the value [B, T + 1] of its prefix.
+
+    With a stride, each run of that many tokens is one action, whose advantage they all get.
+    """
+    length = values.shape[1] - 1
+    first = torch.arange(length, device=values.device) // stride * stride
+    return values[:, (first + stride).clamp(max=length)] - values[:, first]
 
 
 def policy_gradient(log_probs: Tensor, advantage: Tensor, mask: Tensor) -> Tensor:

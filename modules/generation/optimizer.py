@@ -35,11 +35,13 @@ class Optimizer:
         require(self.weight_decay >= 0, "weight_decay cannot be negative.")
         require(all(0 <= beta < 1 for beta in self.betas), "betas must be from 0 to below 1.")
 
-    def build(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
+    def build(
+        self, parameters: Iterable[nn.Parameter], fused: bool = False
+    ) -> torch.optim.Optimizer:
         trained = [parameter for parameter in parameters if parameter.requires_grad]
         matrices = {"params": [parameter for parameter in trained if parameter.dim() > 1]}
         vectors = {"params": [parameter for parameter in trained if parameter.dim() <= 1]}
-        return torch.optim.AdamW([matrices, vectors], foreach=True)
+        return torch.optim.AdamW([matrices, vectors], foreach=not fused, fused=fused)
 
     def rate(self, update: int) -> float:
         """The learning rate of an update, counted from 1."""

@@ -5,10 +5,10 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
 
 from ...datamodules.errors import require, require_positive
-from ...datamodules.generation import Translation
+from ...datamodules.generation import GenerationData
 from ...datamodules.generation.embeddings import FastText
 
 _PROBED_TOKENS = 1000
@@ -43,7 +43,7 @@ class Prior:
         self.embeddings = embeddings
         self._fixed_temperature = temperature
 
-    def setup(self, data: Translation) -> None:
+    def setup(self, data: GenerationData) -> None:
         pairs = data.training_pairs
         vectors = self.embeddings.vectors(data.vocabulary, pairs)
         self.fit(torch.from_numpy(vectors), torch.from_numpy(pairs.targets.sample(_PROBED_TOKENS)))
@@ -52,8 +52,8 @@ class Prior:
         """Take vectors [V, D], zero for a token that has none, and settle the temperature."""
         self._directions = normalize(vectors.float(), dim=1)
         self._without_vector = ~vectors.any(1)
-        tokens, counts = typical_tokens.unique(return_counts=True)
-        cosines = self._cosines(tokens)
+        tokens, counts = typical_tokens[typical_tokens < len(vectors)].unique(return_counts=True)
+        cosines = self._cosines(tokens, len(vectors))
 
         def share(temperature: float) -> float:
             own = _softmax(cosines, temperature).gather(1, tokens[:, None])[:, 0]
@@ -79,20 +79,24 @@ class Prior:
             f"{share(self.temperature):.1%} on the reference token."
         )
 
-    def __call__(self, reference: Tensor) -> Tensor:
-        """Probabilities [..., V] for reference tokens [...]."""
-        with torch.autocast(
-            reference.device.type, enabled=False
-        ):  # the temperature magnifies error
-            return _softmax(self._cosines(reference), self.temperature)
+    def __call__(self, reference: Tensor, width: int | None = None) -> Tensor:
+        """Probabilities [..., width] for reference tokens [...]. By default the width is V."""
+        # Full precision, since the temperature magnifies any error.
+        with torch.autocast(reference.device.type, enabled=False):
+            cosines = self._cosines(reference, width or len(self._directions))
+            return _softmax(cosines, self.temperature)
 
-    def _cosines(self, tokens: Tensor) -> Tensor:
-        """A token without a vector resembles only itself."""
-        self._directions = self._directions.to(tokens.device)
-        self._without_vector = self._without_vector.to(tokens.device)
-        cosines = (self._directions[tokens] @ self._directions.T).clamp_(max=_HIGHEST_OTHER_COSINE)
-        unrelated = self._without_vector | self._without_vector[tokens, None]
-        return cosines.masked_fill_(unrelated, -torch.inf).scatter_(-1, tokens[..., None], 1.0)
+    def _cosines(self, tokens: Tensor, width: int) -> Tensor:
+        """A token without a vector resembles only itself, and so does a copied word."""
+        directions = self._directions = self._directions.to(tokens.device)
+        without_vector = self._without_vector = self._without_vector.to(tokens.device)
+        cosines = directions[tokens.clamp(max=len(directions) - 1)] @ directions.T
+        if copied := width - len(directions):
+            cosines = pad(cosines, (0, copied))
+            without_vector = pad(without_vector, (0, copied), value=True)
+        unrelated = without_vector | without_vector[tokens, None]
+        cosines.clamp_(max=_HIGHEST_OTHER_COSINE).masked_fill_(unrelated, -torch.inf)
+        return cosines.scatter_(-1, tokens[..., None], 1.0)
 
 
 def _softmax(cosines: Tensor, temperature: float) -> Tensor:

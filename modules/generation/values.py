@@ -1,5 +1,7 @@
 """The value of each prefix of a sample, from the rewards of its rollouts."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -13,23 +15,26 @@ def prefix_values(
     batch: Batch,
     reward: Reward,
     vocabulary: Vocabulary,
+    stride: int = 1,
 ) -> Tensor:
     """Equation 14: [B, T + 1], the mean reward of the rollouts after t tokens of each sample.
 
     Column t + 1 is Q(s_t, a_t), and column 0 the value of the empty prefix. From a sample's last
-    token on, the value is its own reward. `rollouts` is what `Rollouts.continue_prefixes` gave.
+    token on, the value is its own reward. `rollouts` is what `Rollouts.continue_prefixes` gave;
+    a prefix that its stride passed over has the value of the one before.
     """
     own, continuations = samples.tolist(), rollouts.tolist()
-    count = len(continuations) // sum(map(len, own))
+    prefixes = [math.ceil(len(sample) / stride) for sample in own]
+    count = len(continuations) // sum(prefixes)
     groups, start = [], 0
-    for sample in own:
-        stop = start + count * len(sample)
-        groups.append([*continuations[start:stop], sample])
-        start = stop
+    for sample, number in zip(own, prefixes, strict=True):
+        groups.append([*continuations[start : start + count * number], sample])
+        start += count * number
 
     values = torch.empty(len(own), samples.tokens.shape[1] + 1)
-    for row, rewards in zip(values, score_groups(reward, groups, batch, vocabulary), strict=True):
+    scored = score_groups(reward, groups, batch, vocabulary)
+    for row, sample, rewards in zip(values, own, scored, strict=True):
         means = rewards[:-1].view(-1, count).mean(1)
-        row[: len(means)] = means
-        row[len(means) :] = rewards[-1]
+        row[: len(sample)] = means.repeat_interleave(stride)[: len(sample)]
+        row[len(sample) :] = rewards[-1]
     return values.to(samples.tokens.device)

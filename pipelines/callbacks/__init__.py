@@ -1,6 +1,8 @@
 """Callbacks that configs name."""
 
 from .averaging import AverageWeights
+from .captioning import CaptioningMetrics
+from .summarization import SummarizationMetrics
 from .translation import TranslationMetrics
 
-__all__ = ["AverageWeights", "TranslationMetrics"]
+__all__ = ["AverageWeights", "CaptioningMetrics", "SummarizationMetrics", "TranslationMetrics"]

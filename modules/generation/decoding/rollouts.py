@@ -22,6 +22,7 @@ class Rollouts:
         coupled: Let rollout k use the same random numbers from every prefix of a sample. Each
             Q-value keeps its distribution, their differences get less noisy, and many rollouts
             coincide and are computed once.
+        stride: Roll out from every n-th prefix only. The tokens between share their advantage.
         memory_mb: The decoder's memory, in MiB. Rollouts that need more run in several waves.
     """
 
@@ -29,9 +30,12 @@ class Rollouts:
     top_n: int = 10
     coupled: bool = True
     memory_mb: float = 2048
+    stride: int = 1
 
     def __post_init__(self) -> None:
-        require_positive(count=self.count, top_n=self.top_n, memory_mb=self.memory_mb)
+        require_positive(
+            count=self.count, top_n=self.top_n, memory_mb=self.memory_mb, stride=self.stride
+        )
 
     def sample(self, network: Network, encoded: Encoded, limits: Tensor) -> Sequences:
         """One sequence for each source, of at most `limits` [B] tokens."""
@@ -43,12 +47,14 @@ class Rollouts:
     def continue_prefixes(
         self, network: Network, encoded: Encoded, samples: Sequences, limits: Tensor
     ) -> Sequences:
-        """K completions of every prefix that is short of its whole sample, the empty one too.
+        """K completions of every `stride`-th prefix short of its sample, from the empty one on.
 
         Rows are ordered by sample, then by prefix length, then by k.
         """
         device, longest = limits.device, int(limits.max())
-        sources, kept = samples.mask.nonzero().repeat_interleave(self.count, dim=0).unbind(1)
+        lengths = torch.arange(samples.tokens.shape[1], device=device)
+        chosen = samples.mask & (lengths % self.stride == 0)
+        sources, kept = chosen.nonzero().repeat_interleave(self.count, dim=0).unbind(1)
         tokens = pad(samples.tokens, (0, longest - samples.tokens.shape[1]))[sources]
         given = tokens.where(torch.arange(longest, device=device) < kept[:, None], -1)
         if self.coupled:

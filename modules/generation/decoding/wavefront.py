@@ -9,6 +9,8 @@ from torch import Tensor
 from ....datamodules.generation import Sequences
 from ..networks.protocol import Encoded, Network
 
+_TOKEN_BITS = 32
+
 
 class Requests(NamedTuple):
     """R sequences to complete, ordered by source."""
@@ -66,19 +68,21 @@ def _advance(
     out: Sequences,
 ) -> None:
     vocabulary = network.vocabulary
-    size = len(vocabulary)
+    top_n = min(top_n, len(vocabulary))
     decoder = network.decoder(encoded, max_prefixes)
     rows = torch.arange(len(wave.sources), device=wave.sources.device)  # those still open
     prefixes, tokens = wave.sources, torch.full_like(rows, vocabulary.start)
     position = 0
     while len(rows):
         # Rows with the same source and tokens share one prefix, which is evaluated once.
-        distinct, prefixes = torch.unique(prefixes * size + tokens, return_inverse=True)
-        logits, ids = decoder.step_top(distinct // size, distinct % size, min(top_n, size))
+        distinct, prefixes = torch.unique(prefixes << _TOKEN_BITS | tokens, return_inverse=True)
+        logits, ids = decoder.step_top(distinct >> _TOKEN_BITS, distinct % 2**_TOKEN_BITS, top_n)
         thresholds = logits.softmax(-1).cumsum(-1)[:, :-1]
         ranks = (thresholds[prefixes] <= wave.noise[rows, position, None]).sum(-1)
         given = wave.given[rows, position]
         tokens = torch.where(given >= 0, given, ids[prefixes, ranks])
+        if position == 0 and vocabulary.first is not None:
+            tokens.fill_(vocabulary.first)
         out.tokens[rows, position] = tokens
         position += 1
         out.lengths[rows] = position

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 from torch import Tensor, nn
 
-from ....datamodules.generation import Sequences, Vocabulary
+from ....datamodules.generation import Source, Vocabulary
 
 
 @dataclass
@@ -46,6 +46,9 @@ class Network(nn.Module, ABC):
 
     # A checkpoint names its network by a key of this table, so it cannot make us import anything.
     known: ClassVar[dict[str, type["Network"]]] = {}
+    # Whether it reads and writes the ids beyond the vocabulary, which stand for a source's own
+    # words. Its logits then have more than V columns. Other networks get the unknown token.
+    copies: ClassVar[bool] = False
     vocabulary: Vocabulary
 
     def __init_subclass__(cls) -> None:
@@ -55,9 +58,12 @@ class Network(nn.Module, ABC):
             raise TypeError(f"{earlier.__module__} already has a network named {cls.__name__}.")
         Network.known[cls.__name__] = cls
 
-    def bind(self, vocabulary: Vocabulary) -> None:
-        """Take the vocabulary. A subclass then creates the layers whose size depends on it."""
+    def bind(self, vocabulary: Vocabulary, feature_size: int | None = None) -> None:
+        """Take the vocabulary and, for images, a region's size; then create what depends on them."""
         self.vocabulary = vocabulary
+
+    def load_pretrained(self) -> None:
+        """A network that comes with weights and a vocabulary of its own binds itself here."""
 
     @property
     @abstractmethod
@@ -70,11 +76,15 @@ class Network(nn.Module, ABC):
         return {}
 
     @abstractmethod
-    def encode(self, source: Sequences) -> Encoded: ...
+    def encode(self, source: Source) -> Encoded: ...
 
     @abstractmethod
     def score(self, encoded: Encoded, target: Tensor) -> Tensor:
         """Logits [B, T, V] for each position of `target` [B, T], given the tokens before it."""
+
+    def score_with_penalty(self, encoded: Encoded, target: Tensor) -> tuple[Tensor, Tensor | None]:
+        """`score`, and any loss of the network's own [B, T] that teacher forcing should add."""
+        return self.score(encoded, target), None
 
     @abstractmethod
     def decoder(self, encoded: Encoded, max_prefixes: int) -> Decoder:

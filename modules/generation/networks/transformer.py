@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, pad
 
-from ....datamodules.errors import require, require_positive
-from ....datamodules.generation import Sequences, Vocabulary
+from ....datamodules.errors import require, require_positive, require_rate
+from ....datamodules.generation import Sequences, Source, Vocabulary
 from .layers import DecoderLayer, Dropout, EncoderLayer, sinusoids
 from .protocol import Decoder, Encoded, Network
 from .transformer_cpu import CpuTransformerDecoder
@@ -23,6 +23,8 @@ _PRESETS = {
 
 class Transformer(Network):
     """A Transformer whose two inputs and output share one embedding matrix.
+
+    It reads an image as the set of its regions, without positions.
 
     Args:
         preset: `small` trains on a CPU; `base` and `big` have the sizes of Vaswani et al.
@@ -59,7 +61,7 @@ class Transformer(Network):
         self.heads = heads or preset_heads
         self.feed_forward = feed_forward or preset_feed_forward
         rate = preset_dropout if dropout is None else dropout
-        require(0 <= rate < 1, f"dropout must be from 0 to below 1, but is {rate}.")
+        require_rate(dropout=rate)
         require(
             self.width % 2 == 0 and self.width % self.heads == 0,
             f"width ({self.width}) must be even and a multiple of heads ({self.heads}).",
@@ -80,10 +82,14 @@ class Transformer(Network):
                 nn.init.xavier_uniform_(module.weight)
                 nn.init.zeros_(module.bias)
 
-    def bind(self, vocabulary: Vocabulary) -> None:
-        super().bind(vocabulary)
+    def bind(self, vocabulary: Vocabulary, feature_size: int | None = None) -> None:
+        super().bind(vocabulary, feature_size)
         self.embedding = nn.Embedding(len(vocabulary), self.width)
         nn.init.normal_(self.embedding.weight, std=self.width**-0.5)
+        if feature_size is not None:
+            self.region_embedding = nn.Sequential(
+                nn.LayerNorm(feature_size), nn.Linear(feature_size, self.width)
+            )
 
     @property
     def shape(self) -> dict[str, Any]:
@@ -111,8 +117,13 @@ class Transformer(Network):
     def logits(self, states: Tensor) -> Tensor:
         return linear(self.decoder_norm(states), self.embedding.weight)
 
-    def encode(self, source: Sequences) -> Encoded:
-        states, mask = self.embed(source.tokens), source.mask
+    def encode(self, source: Source) -> Encoded:
+        if isinstance(source, Sequences):
+            states = self.embed(source.tokens)
+        else:
+            features = source.features.to(self.embedding.weight.dtype)
+            states = self.dropout(self.region_embedding(features))
+        mask = source.mask
         for layer in self.encoder_stack:
             states = layer(states, mask)
         return Encoded(self.encoder_norm(states), mask)

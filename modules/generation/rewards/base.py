@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ....datamodules.errors import InputError, require
-from ....datamodules.generation import Batch, Translation, Vocabulary
+from ....datamodules.generation import Batch, GenerationData, Vocabulary
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,8 @@ class Outputs:
 
     hypotheses: Sequence[str]
     references: Sequence[str]  # all of the source's, for each hypothesis alike
-    source: str = ""
+    source: str = ""  # for an image, its name
+    ended: Sequence[bool] = ()  # false for a hypothesis that the length limit cut; empty if unknown
 
     def __post_init__(self) -> None:
         require(
@@ -29,7 +30,7 @@ class Outputs:
 class Reward(ABC):
     """A score for a whole output. Higher is better, and 0 to 1 suits the default alpha."""
 
-    def setup(self, data: Translation) -> None:  # noqa: B027
+    def setup(self, data: GenerationData) -> None:  # noqa: B027
         """Called before training: the place to read the corpus, load a model or start a process."""
 
     @abstractmethod
@@ -41,11 +42,12 @@ def score_groups(
     reward: Reward, groups: Sequence[Sequence[list[int]]], batch: Batch, vocabulary: Vocabulary
 ) -> Iterator[Tensor]:
     """The rewards of each source's group of outputs. Equal outputs are scored once."""
-    sources = vocabulary.decode(batch.source.tolist())
-    for group, references, source in zip(groups, batch.references, sources, strict=True):
+    examples = zip(groups, batch.references, batch.source_texts, batch.copied, strict=True)
+    for group, references, source, copied in examples:
         distinct: dict[tuple[int, ...], int] = {}
         places = [distinct.setdefault(tuple(ids), len(distinct)) for ids in group]
-        outputs = Outputs(vocabulary.decode(map(list, distinct)), references, source)
+        ended = [ids[-1] == vocabulary.end for ids in distinct]
+        outputs = Outputs(vocabulary.decode(map(list, distinct), copied), references, source, ended)
         scores = torch.as_tensor(reward(outputs), dtype=torch.float32, device="cpu")
         if scores.shape != (len(distinct),) or not scores.isfinite().all():
             raise InputError(

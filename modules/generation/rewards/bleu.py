@@ -2,15 +2,15 @@
 
 import math
 import re
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ....datamodules.errors import require
-from ....datamodules.generation import Translation
-from ...bleu_settings import require_language, sacrebleu_for
+from ....datamodules.generation import GenerationData
 from ...compiled import compiled
+from ...metrics.bleu_settings import require_language, sacrebleu_for
 from .base import Outputs, Reward
 
 _ORDER = 4
@@ -29,10 +29,11 @@ class SentenceBLEU(Reward):
         self.language = language
         self._words = _Words(language)
 
-    def setup(self, data: Translation) -> None:
+    def setup(self, data: GenerationData) -> None:
         language = self.language or data.target_language
-        references = data.training_pairs[np.arange(min(100, data.training_pairs.counts["kept"]))]
-        require_language(language, chain(*references.references), "data.target_language")
+        examples = islice(data.training_pairs.examples(), 100)
+        references = (text for example in examples for text in example.references)
+        require_language(language, references, "data.target_language")
         self._words = _Words(language)
 
     def __call__(self, outputs: Outputs) -> list[float]:

@@ -1,25 +1,27 @@
-"""Text to token ids and back, through SentencePiece."""
+"""A vocabulary of subwords, through SentencePiece."""
 
-import hashlib
 import io
 from collections.abc import Iterable, Sequence
 
 import sentencepiece
 
-from ..errors import InputError
+from ...errors import InputError
+from .base import Vocabulary
 
 
-class Vocabulary:
+class SubwordVocabulary(Vocabulary):
     """A subword vocabulary that loses no character: rare ones are spelt as bytes."""
 
-    pad, unknown, start, end = range(4)
+    kind = "sentencepiece"
 
     def __init__(self, model: bytes) -> None:
-        self.model = model
+        super().__init__(model)
         self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
 
     @classmethod
-    def train(cls, sentences: Iterable[str], size: int, character_coverage: float) -> "Vocabulary":
+    def train(
+        cls, sentences: Iterable[str], size: int, character_coverage: float
+    ) -> "SubwordVocabulary":
         """Learn at most `size` BPE pieces."""
         model = io.BytesIO()
         try:
@@ -50,17 +52,12 @@ class Vocabulary:
     def __len__(self) -> int:
         return int(self._processor.get_piece_size())
 
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(self.model).hexdigest()
-
     def pieces(self) -> list[str]:
         return list(self._processor.id_to_piece(list(range(len(self)))))
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        """The ids of each text, closed by the end token."""
         return list(self._processor.encode(list(texts), add_eos=True))
 
-    def decode(self, sequences: Iterable[list[int]]) -> list[str]:
-        """One line of text for each list of ids, even where byte pieces spell a line break."""
+    def decode(self, sequences: Iterable[list[int]], copied: Sequence[str] = ()) -> list[str]:
+        # Byte pieces can spell a line break.
         return [" ".join(self._processor.decode(ids).split()) for ids in sequences]

@@ -1,0 +1,233 @@
+"""What the DataModules of every generation task share."""
+
+import logging
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+import torch
+from lightning import LightningDataModule
+from torch.utils.data import DataLoader
+from tqdm import tqdm
+
+from ..errors import require, require_positive
+from ..files.cache import cached_folder
+from .batch import Batch
+from .batching import TokenBatches
+from .corpus import Example
+from .held_out import HeldOutExamples
+from .sources import Sources
+from .task import Task
+from .tokenized import TokenizedPairs, write_tokenized
+from .vocabularies.base import Tokenized, Vocabulary
+from .vocabularies.subwords import SubwordVocabulary
+from .vocabularies.words import Words, WordVocabulary
+
+_SUBWORD_SENTENCES = 1_000_000  # SentencePiece holds its whole input in memory...
+_SUBWORD_PASSAGE = 1000  # ...and silently skips a text of more than about 4,000 bytes
+_SPLITS_OF_STAGE = {
+    "fit": ["train", "validation"],
+    "validate": ["validation"],
+    "test": ["test"],
+    "predict": ["test"],
+}
+
+log = logging.getLogger(__name__)
+
+
+@runtime_checkable
+class _Model(Protocol):
+    def trained_vocabulary(self) -> Vocabulary | None: ...
+
+    def readable(self, batch: Batch) -> Batch: ...
+
+
+class GenerationData(LightningDataModule, ABC):
+    """Sources with reference texts, in the splits `train`, `validation` and `test`.
+
+    Args:
+        target_language: A code such as `de` or `zh`. It picks the metrics' tokenizers.
+        vocabulary_size: The most tokens to learn. A trained model keeps its own vocabulary.
+        words: Learn a vocabulary of whole words. Without it, one of subwords.
+        character_coverage: The share of the text whose characters get a subword of their own.
+        batch_tokens: Text tokens on a training batch's longer side, padding included, per device.
+        evaluation_batch_tokens: The same for validation and test.
+        num_workers: Processes that assemble training batches; 0 uses the main one.
+    """
+
+    def __init__(
+        self,
+        target_language: str | None = None,
+        vocabulary_size: int = 4000,
+        words: Words | None = None,
+        character_coverage: float = 1.0,
+        batch_tokens: int = 1500,
+        evaluation_batch_tokens: int = 2000,
+        num_workers: int = 0,
+    ) -> None:
+        super().__init__()
+        require_positive(
+            vocabulary_size=vocabulary_size,
+            batch_tokens=batch_tokens,
+            evaluation_batch_tokens=evaluation_batch_tokens,
+        )
+        require(0.98 <= character_coverage <= 1, "character_coverage must be from 0.98 to 1.")
+        require(num_workers >= 0, "num_workers cannot be negative.")
+        self.target_language = target_language
+        self.vocabulary_size = vocabulary_size
+        self.words = words
+        self.character_coverage = character_coverage
+        self.batch_tokens = batch_tokens
+        self.evaluation_batch_tokens = evaluation_batch_tokens
+        self.num_workers = num_workers
+        self._held_out: dict[str, list[Example]] = {}
+
+    @property
+    @abstractmethod
+    def description(self) -> str:
+        """What reports call this data."""
+
+    @property
+    @abstractmethod
+    def task(self) -> Task: ...
+
+    @abstractmethod
+    def examples(self, split: str) -> Iterable[Example]:
+        """A split's examples, in the order of their files."""
+
+    @abstractmethod
+    def sources(self, split: str) -> Sources: ...
+
+    @abstractmethod
+    def _training_fingerprint(self) -> object:
+        """Everything that decides the training examples, for cache keys."""
+
+    @property
+    @abstractmethod
+    def _length_limits(self) -> dict[str, int]:
+        """The settings that `_fit_lengths` follows."""
+
+    @abstractmethod
+    def _fit_lengths(self, row: Tokenized) -> Tokenized:
+        """A training example with its long targets cut, or left out."""
+
+    def setup(self, stage: str) -> None:
+        # Caches are built under a lock, so every rank may ask for them here. The small splits
+        # come first: a mistake in them should not wait for the tokenization of a large corpus.
+        for split in reversed(_SPLITS_OF_STAGE[stage]):
+            if split != "train":
+                self.held_out(split)
+            elif self.trainer is None or self.trainer.is_global_zero:
+                counts = self.training_pairs.counts
+                log.info(
+                    f"Training on {counts['kept']:,} pairs ({self.description}); skipped "
+                    f"{self._skipped(counts)}."
+                )
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        """That of the model being run if it is a trained one; else learnt from the corpus."""
+        if self._model is not None and (trained := self._model.trained_vocabulary()):
+            return trained
+
+        def build(folder: Path) -> None:
+            (folder / "model").write_bytes(self._learn_vocabulary().model)
+
+        rules = asdict(self.words) if self.words else self.character_coverage
+        inputs = [self._training_fingerprint(), self.vocabulary_size, rules]
+        model_bytes = (cached_folder("vocabulary-2", inputs, build) / "model").read_bytes()
+        return WordVocabulary(model_bytes) if self.words else SubwordVocabulary(model_bytes)
+
+    @cached_property
+    def training_pairs(self) -> TokenizedPairs:
+        vocabulary, sources = self.vocabulary, self.sources("train")
+
+        def tokenize(examples: Sequence[Example]) -> list[Tokenized]:
+            return list(map(self._fit_lengths, sources.tokenize(examples, vocabulary)))
+
+        def build(folder: Path) -> None:
+            write_tokenized(self._read_training("Tokenizing"), tokenize, folder)
+
+        inputs = [self._training_fingerprint(), vocabulary.digest, self._length_limits]
+        pairs = TokenizedPairs(cached_folder("tokenized-2", inputs, build), sources)
+        require(
+            pairs.counts["kept"] > 0,
+            f"No training pair is left: skipped {self._skipped(pairs.counts)}.",
+        )
+        return pairs
+
+    def held_out(self, split: str) -> list[Example]:
+        """The examples of `validation` or `test`."""
+        if split not in self._held_out:
+            examples = list(self.examples(split))
+            require(bool(examples), f"The {split} corpus is empty.")
+            self._held_out[split] = examples
+        return self._held_out[split]
+
+    def train_dataloader(self) -> DataLoader[Batch]:
+        pairs = self.training_pairs
+        batches = TokenBatches(*pairs.lengths(), self.batch_tokens, seed=torch.initial_seed())
+        return DataLoader(pairs, batch_size=None, sampler=batches, num_workers=self.num_workers)
+
+    def val_dataloader(self) -> DataLoader[Batch]:
+        return self._held_out_loader("validation")
+
+    def test_dataloader(self) -> DataLoader[Batch]:
+        return self._held_out_loader("test")
+
+    def predict_dataloader(self) -> DataLoader[Batch]:
+        return self._held_out_loader("test")
+
+    def transfer_batch_to_device(self, batch: Batch, device: torch.device, index: int) -> Batch:
+        return (batch if self._model is None else self._model.readable(batch)).to(device)
+
+    @property
+    def _model(self) -> _Model | None:
+        module = self.trainer.lightning_module if self.trainer else None
+        return module if isinstance(module, _Model) else None
+
+    def _held_out_loader(self, split: str) -> DataLoader[Batch]:
+        examples = HeldOutExamples(self.held_out(split), self.vocabulary, self.sources(split))
+        batches = TokenBatches(*examples.lengths(), self.evaluation_batch_tokens)
+        return DataLoader(examples, batch_size=None, sampler=batches)
+
+    def _skipped(self, counts: dict[str, int]) -> str:
+        empty = f"{counts['empty']:,} with an empty side"
+        limit = self._length_limits.get("max_length")
+        return f"{empty} and {counts['too_long']:,} longer than {limit} tokens" if limit else empty
+
+    def _read_training(self, activity: str) -> Iterator[Example]:
+        yield from tqdm(self.examples("train"), activity, unit=" examples")
+
+    def _training_texts(self) -> Iterator[str]:
+        reads_text = self.task.feature_size is None
+        for source, references in self._read_training("Reading"):
+            yield from filter(None, [source, *references] if reads_text else references)
+
+    def _learn_vocabulary(self) -> Vocabulary:
+        if self.words:
+            return WordVocabulary.train(self._training_texts(), self.vocabulary_size, self.words)
+        sentences = self._sample_sentences()
+        log.info(f"Learning a vocabulary from {len(sentences):,} sentences.")
+        return SubwordVocabulary.train(sentences, self.vocabulary_size, self.character_coverage)
+
+    def _sample_sentences(self) -> list[str]:
+        """A uniform sample of the training text, drawn in one pass with bounded memory."""
+        passages = (
+            text[start : start + _SUBWORD_PASSAGE]
+            for text in self._training_texts()
+            for start in range(0, len(text), _SUBWORD_PASSAGE)
+        )
+        draw = random.Random(0).randrange
+        sample: list[str] = []
+        for seen, text in enumerate(passages):
+            if seen < _SUBWORD_SENTENCES:
+                sample.append(text)
+            elif (slot := draw(seen + 1)) < _SUBWORD_SENTENCES:
+                sample[slot] = text
+        require(bool(sample), "The training corpus is empty.")
+        return sample

@@ -1,0 +1,145 @@
+"""The DataModule for captioned photographs."""
+
+import logging
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from ..errors import InputError, require, require_positive
+from ..files.locations import find_path
+from .base import GenerationData
+from .corpus import Example
+from .images.annotations import Captions, Picture
+from .images.features import Images, extract, import_regions
+from .images.vision import Extractor, VisionModel
+from .sources import Sources
+from .task import Task
+from .vocabularies.base import Tokenized
+
+_NAMED_PROBLEMS = 20
+
+log = logging.getLogger(__name__)
+
+
+class _Split(NamedTuple):
+    pictures: list[Picture]  # those that have regions
+    images: Images
+
+
+class Captioning(GenerationData):
+    """Photographs, as the features of their regions, with their captions.
+
+    Args:
+        train: The captions to train on.
+        validation: Those that choose the best checkpoint.
+        test: Those for `test` and `predict`.
+        vision: The model that extracts regions from the photographs, once.
+        regions: Precomputed regions to use instead: TSV files, or folders of `.npz` or `.npy`.
+        max_length: Training captions with more tokens than this are skipped.
+        name: What reports call this data.
+    """
+
+    def __init__(
+        self,
+        train: Captions | None = None,
+        validation: Captions | None = None,
+        test: Captions | None = None,
+        *,
+        vision: VisionModel = VisionModel(),
+        regions: str | list[str] | None = None,
+        max_length: int = 64,
+        name: str = "captioned images",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        require_positive(max_length=max_length)
+        self._captions = {"train": train, "validation": validation, "test": test}
+        self.vision = vision
+        self.regions = [regions] if isinstance(regions, str) else regions
+        self.max_length = max_length
+        self.name = name
+        self._splits: dict[str, _Split] = {}
+
+    @property
+    def description(self) -> str:
+        return self.name
+
+    @property
+    def task(self) -> Task:
+        size = (next(iter(self._splits.values()), None) or self._split("train")).images.feature_size
+        if self.regions:
+            return Task("captioning", feature_size=size)
+        digest = self._extractor.digest
+        return Task("captioning", feature_size=size, vision=self.vision, vision_digest=digest)
+
+    def examples(self, split: str) -> Iterator[Example]:
+        return (Example(picture.name, picture.captions) for picture in self.pictures(split))
+
+    def sources(self, split: str) -> Sources:
+        return self._split(split).images
+
+    def pictures(self, split: str) -> list[Picture]:
+        """The name, id and captions of each example."""
+        return self._split(split).pictures
+
+    def folder(self, split: str) -> Path:
+        """Where a split's photographs are."""
+        return self._captions_of(split).folder()
+
+    def setup(self, stage: str) -> None:
+        if stage == "fit":  # a mistake in the annotations should not wait for the extraction
+            self._captions_of("train").read("train")
+        super().setup(stage)
+
+    def teardown(self, stage: str) -> None:
+        vars(self).pop("_extractor", None)
+
+    @cached_property
+    def _extractor(self) -> Extractor:
+        device = self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
+        return Extractor(self.vision, device)
+
+    def _captions_of(self, split: str) -> Captions:
+        captions = self._captions[split]
+        if captions is None:
+            raise InputError(f"There is no {split} split. Set data.{split}.annotations.")
+        return captions
+
+    def _split(self, split: str) -> _Split:
+        if split in self._splits:
+            return self._splits[split]
+        pictures = self._captions_of(split).read(split)
+        if self.regions:
+            store, found = import_regions([find_path(name) for name in self.regions], pictures)
+        else:
+            folder = self.folder(split)
+            store, found = extract(self._extractor, [folder / p.name for p in pictures])
+        problems = [str(problem) for problem in found if isinstance(problem, InputError)]
+        listing = "".join(f"\n  {problem}" for problem in problems[:_NAMED_PROBLEMS])
+        listing += "\n  ..." * (len(problems) > _NAMED_PROBLEMS)
+        setting = "regions" if self.regions else f"{split}.images"
+        require(
+            len(problems) < len(pictures),
+            f"None of the {len(pictures):,} {split} images can be used. Check data.{setting}.{listing}",
+        )
+        if problems:
+            log.warning(f"Skipped {len(problems):,} of {len(pictures):,} {split} images:{listing}")
+
+        keys = {p.name: key for p, key in zip(pictures, found, strict=True) if isinstance(key, str)}
+        self._splits[split] = _Split([p for p in pictures if p.name in keys], Images(store, keys))
+        sizes = {name: known.images.feature_size for name, known in self._splits.items()}
+        require(len(set(sizes.values())) == 1, f"The splits' regions differ in size: {sizes}.")
+        return self._splits[split]
+
+    def _training_fingerprint(self) -> object:
+        return list(self.examples("train"))
+
+    @property
+    def _length_limits(self) -> dict[str, int]:
+        return {"max_length": self.max_length}
+
+    def _fit_lengths(self, row: Tokenized) -> Tokenized:
+        return row._replace(targets=[ids for ids in row.targets if len(ids) <= self.max_length])

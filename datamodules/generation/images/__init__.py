@@ -1,0 +1,1 @@
+"""Captioned photographs, and the features that stand for them."""

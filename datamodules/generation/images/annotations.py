@@ -1,0 +1,148 @@
+"""Which photograph has which captions, in the formats that data sets come in."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+from ...errors import InputError, require
+from ...files.locations import find_file, find_folder
+from ...files.tables import read_table
+from ...files.text import clean, format_suffix, read_lines
+
+_KARPATHY_SPLITS = {"train": ["train", "restval"], "validation": ["val"], "test": ["test"]}
+_TOKEN_LINE = re.compile(r"(?P<name>[^\t]+?)#\d+(?:\s+(?P<caption>.*))?")
+
+
+class Picture(NamedTuple):
+    name: str  # its path within the folder of images
+    id: int | str  # as COCO's results name it
+    captions: list[str]
+
+
+@dataclass
+class Captions:
+    """Photographs with any number of captions each.
+
+    Args:
+        annotations: COCO's or Karpathy's JSON, Flickr's token file, or a table of captions.
+        images: The folder of photographs. By default, that of the annotations.
+        only: A file that lists the images to use, one on each line.
+        split: The splits of Karpathy's file to use. By default train with restval, val or test.
+        image_column: In a table, the column with the image's file name.
+        caption_column: In a table, the column with a caption.
+    """
+
+    annotations: str
+    images: str | None = None
+    only: str | None = None
+    split: str | list[str] | None = None
+    image_column: str | int = "image"
+    caption_column: str | int = "caption"
+
+    def folder(self) -> Path:
+        return find_folder(self.images) if self.images else find_file(self.annotations).parent
+
+    def read(self, split: str) -> list[Picture]:
+        """Each image once, in the order of `only` or else of the annotations."""
+        path = find_file(self.annotations)
+        first = next((line.strip() for line in read_lines(path) if line.strip()), "")
+        if format_suffix(path) == ".json":
+            pictures = self._read_json(path, split)
+        else:
+            require(self.split is None, f"{path} has no splits. List the images with `only`.")
+            is_tokens = _TOKEN_LINE.fullmatch(first) and not re.match(r'[{"]|[^#]*,', first)
+            pictures = _group(_read_tokens(path) if is_tokens else self._read_table(path))
+        if self.only is not None:
+            pictures = _select(pictures, find_file(self.only))
+        require(bool(pictures), f"{path} has no image for the {split} split.")
+        return pictures
+
+    def _read_table(self, path: Path) -> Iterator[tuple[str, list[str]]]:
+        columns = [self.image_column, self.caption_column]
+        for line, (names, captions) in read_table(path, columns, verbatim=[self.image_column]):
+            require(len(names) == 1 and any(names), f"{path}, line {line}: name one image.")
+            yield names[0], captions
+
+    def _read_json(self, path: Path, split: str) -> list[Picture]:
+        try:
+            contents = json.loads("\n".join(read_lines(path)), strict=False)
+        except json.JSONDecodeError as error:
+            if error.msg == "Extra data":  # JSON Lines under another name
+                return _group(self._read_table(path))
+            raise InputError(
+                f"{path}, line {error.lineno}: {error.msg}. The file is damaged or cut short."
+            ) from None
+        try:
+            if any("sentences" in image for image in contents["images"]):
+                wanted = [self.split] if isinstance(self.split, str) else self.split
+                return _read_karpathy(contents, wanted, split, path)
+            require(self.split is None, f"{path} has no splits. List the images with `only`.")
+            return _read_coco(contents, path)
+        except (KeyError, TypeError, AttributeError) as error:
+            problem = f"the key {error} is missing" if isinstance(error, KeyError) else error
+            raise InputError(
+                f"{path} is neither COCO's captions nor Karpathy's splits: {problem}."
+            ) from None
+
+
+def _read_coco(contents: Any, path: Path) -> list[Picture]:
+    pictures = {i["id"]: Picture(i["file_name"], i["id"], []) for i in contents["images"]}
+    for annotation in contents.get("annotations", []):  # a test server's set has none
+        image = annotation["image_id"]
+        require(image in pictures, f"{path}: a caption is of image {image!r}, which is not listed.")
+        pictures[image].captions.extend(_kept([annotation["caption"]]))
+    return list(pictures.values())
+
+
+def _read_karpathy(
+    contents: Any, chosen: list[str] | None, split: str, path: Path
+) -> list[Picture]:
+    present = sorted({image["split"] for image in contents["images"]})
+    for name in chosen or []:
+        require(name in present, f"{path} has no split {name!r}. Choose from {present}.")
+    return [
+        Picture(
+            str(PurePosixPath(image.get("filepath", ""), image["filename"])),
+            image.get("cocoid", image.get("imgid", image["filename"])),
+            _kept(s["raw"] if "raw" in s else " ".join(s["tokens"]) for s in image["sentences"]),
+        )
+        for image in contents["images"]
+        if image["split"] in (chosen or _KARPATHY_SPLITS[split])
+    ]
+
+
+def _read_tokens(path: Path) -> Iterator[tuple[str, list[str]]]:
+    for number, line in enumerate(read_lines(path), start=1):
+        if match := _TOKEN_LINE.fullmatch(line.strip()):
+            yield match["name"], [match["caption"] or ""]
+        elif line.strip():
+            raise InputError(f"{path}, line {number}: expected `image.jpg#0`, a tab and a caption.")
+
+
+def _group(rows: Iterable[tuple[str, list[str]]]) -> list[Picture]:
+    pictures: dict[str, Picture] = {}
+    for written, captions in rows:
+        name = written.replace("\\", "/")
+        pictures.setdefault(name, Picture(name, name, [])).captions.extend(_kept(captions))
+    return list(pictures.values())
+
+
+def _kept(captions: Iterable[str]) -> list[str]:
+    return list(filter(None, map(clean, captions)))
+
+
+def _select(pictures: list[Picture], listing: Path) -> list[Picture]:
+    known: dict[str, Picture] = {}
+    for picture in pictures:
+        known.setdefault(PurePosixPath(picture.name).stem, picture)
+        known.setdefault(PurePosixPath(picture.name).name, picture)
+    known |= {str(key): picture for picture in pictures for key in (picture.id, picture.name)}
+    selected: dict[str, Picture] = {}
+    for number, line in enumerate(read_lines(listing), start=1):
+        if entry := line.strip():
+            require(entry in known, f"{listing}, line {number}: the annotations lack {entry!r}.")
+            selected[known[entry].name] = known[entry]
+    return list(selected.values())

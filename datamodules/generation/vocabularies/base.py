@@ -1,0 +1,64 @@
+"""What every vocabulary offers."""
+
+import hashlib
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import ClassVar, NamedTuple
+
+from ..corpus import Example
+
+
+class Tokenized(NamedTuple):
+    source: list[int]
+    targets: list[list[int]]  # one for each reference
+    copied: list[str]  # the source's words outside the vocabulary, with the ids that follow it
+
+
+class Vocabulary(ABC):
+    """Text to token ids and back. `model` is all that is needed to make it again."""
+
+    kind: ClassVar[str]
+    pad, unknown, start, end = 0, 1, 2, 3
+    first: int | None = None  # a token that every output must begin with, such as its language's
+    max_length = sys.maxsize  # the positions that a pretrained model has
+
+    def __init__(self, model: bytes) -> None:
+        self.model = model
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.model).hexdigest()
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def pieces(self) -> list[str]:
+        """The spelling of each token."""
+
+    @abstractmethod
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        """The ids of each text as an output, closed by the end token."""
+
+    @abstractmethod
+    def decode(self, sequences: Iterable[list[int]], copied: Sequence[str] = ()) -> list[str]:
+        """One line of text for each list of ids, all for the source that has the words `copied`."""
+
+    def encode_sources(self, texts: Sequence[str]) -> list[list[int]]:
+        return self.encode(texts)
+
+    def tokenize(self, examples: Sequence[Example], max_source_length: int) -> list[Tokenized]:
+        """Both sides of each example. A source that is cut keeps its end token."""
+        max_source_length = min(max_source_length, self.max_length)
+        sources = self.encode_sources([example.source for example in examples])
+        targets = iter(self.encode([text for example in examples for text in example.references]))
+        return [
+            Tokenized(
+                [*source[:-1][: max_source_length - 1], *source[-1:]],
+                list(islice(targets, len(example.references))),
+                [],
+            )
+            for example, source in zip(examples, sources, strict=True)
+        ]

@@ -1,0 +1,120 @@
+"""What the recurrent networks share: one step function serves both scoring and decoding."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Generic, TypeVar, cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad
+from torch.utils.checkpoint import checkpoint
+
+from .protocol import Decoder, Encoded, Network
+
+Tensors = tuple[Tensor, ...]
+Memory = TypeVar("Memory", bound=Encoded)
+
+# A decoding step gathers each prefix's source. A CPU does best on parts that fit its cache.
+_STEP_BYTES = {"cpu": 16 << 20, "accelerator": 256 << 20}
+_KEPT_ATTENTION_VALUES = 1 << 20  # a larger step's are recomputed for the backward pass
+
+
+class AdditiveAttention(nn.Module):
+    """softmax(v · tanh(key + query + coverage)), as in Bahdanau et al. (2015)."""
+
+    def __init__(self, source: int, query: int, hidden: int, with_coverage: bool = False) -> None:
+        super().__init__()
+        self.key = nn.Linear(source, hidden, bias=False)
+        self.query = nn.Linear(query, hidden)
+        self.energy = nn.Linear(hidden, 1, bias=False)
+        self.coverage = nn.Parameter(torch.zeros(hidden)) if with_coverage else None
+
+    def forward(
+        self, keys: Tensor, mask: Tensor, state: Tensor, coverage: Tensor | None = None
+    ) -> Tensor:
+        """Weights [B, S] over `keys` [B, S, hidden], which `self.key` gave."""
+        inputs = keys, self.query(state), coverage
+        if torch.is_grad_enabled() and keys.numel() > _KEPT_ATTENTION_VALUES:
+            energies = checkpoint(self._energies, *inputs, use_reentrant=False)
+        else:
+            energies = self._energies(*inputs)
+        weights: Tensor = energies.float().masked_fill(~mask, -torch.inf).softmax(-1)
+        return weights
+
+    def _energies(self, keys: Tensor, query: Tensor, coverage: Tensor | None) -> Tensor:
+        hidden = keys + query[:, None]
+        if coverage is not None and self.coverage is not None:
+            hidden.addcmul_(coverage[..., None].to(hidden.dtype), self.coverage.to(hidden.dtype))
+        return hidden.tanh_() @ self.energy.weight[0]
+
+
+def weighted_sum(weights: Tensor, states: Tensor) -> Tensor:
+    """[B, S] and [B, S, D] to [B, D]."""
+    return (weights[:, None].to(states.dtype) @ states)[:, 0]
+
+
+class RecurrentNetwork(Network, Generic[Memory]):
+    """A decoder whose prefix is summed up by a few tensors, which a fork copies."""
+
+    @abstractmethod
+    def embed(self, tokens: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def initial_state(self, encoded: Memory) -> Tensors: ...
+
+    @abstractmethod
+    def advance(self, encoded: Memory, state: Tensors, word: Tensor) -> tuple[Tensors, Tensors]:
+        """Read one embedded token [B, E]; give the next state, and what `logits` needs."""
+
+    @abstractmethod
+    def logits(self, encoded: Memory, outputs: Tensors) -> Tensor:
+        """[B, T, V] from the outputs of T steps, each stacked as [B, T, ...]."""
+
+    def unroll(self, encoded: Memory, target: Tensor) -> Tensors:
+        words = self.embed(pad(target[:, :-1], (1, 0), value=self.vocabulary.start))
+        state, steps = self.initial_state(encoded), []
+        for word in words.unbind(1):
+            state, outputs = self.advance(encoded, state, word)
+            steps.append(outputs)
+        return tuple(torch.stack(output, dim=1) for output in zip(*steps, strict=True))
+
+    def score(self, encoded: Encoded, target: Tensor) -> Tensor:
+        memory = cast(Memory, encoded)
+        return self.logits(memory, self.unroll(memory, target))
+
+    def decoder(self, encoded: Encoded, max_prefixes: int) -> Decoder:
+        return RecurrentDecoder(self, cast(Memory, encoded))
+
+    def decoding_bytes(self, encoded: Encoded, length: int) -> tuple[int, int]:
+        state = self.initial_state(cast(Memory, encoded.select(slice(1))))
+        return 0, 3 * sum(part.nbytes for part in state)  # the old state, its forks, the new one
+
+
+class RecurrentDecoder(Decoder, Generic[Memory]):
+    def __init__(self, network: RecurrentNetwork[Memory], encoded: Memory) -> None:
+        self._network, self._encoded = network, encoded
+        self._state = network.initial_state(encoded)
+        self._sources = torch.arange(len(encoded.mask), device=encoded.mask.device)
+        self._source_bytes = sum(tensor[0].nbytes for tensor in vars(encoded).values())
+        self._step_bytes = _STEP_BYTES["cpu" if encoded.mask.is_cpu else "accelerator"]
+
+    def step(self, parents: Tensor, tokens: Tensor) -> Tensor:
+        return torch.cat(list(self._logits(parents, tokens)))
+
+    def step_top(self, parents: Tensor, tokens: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        tops = [part.topk(count) for part in self._logits(parents, tokens)]
+        return torch.cat([top.values for top in tops]).float(), torch.cat([t.indices for t in tops])
+
+    def _logits(self, parents: Tensor, tokens: Tensor) -> Iterator[Tensor]:
+        """The prefixes' logits, part by part, so that the memory does not grow with them."""
+        network, states = self._network, []
+        self._sources = self._sources[parents]
+        # A part must still be large enough to pay for reading the output layer's weights.
+        size = max(32, self._step_bytes // (self._source_bytes + 4 * len(network.vocabulary)))
+        parts = self._sources.split(size), parents.split(size), network.embed(tokens).split(size)
+        for sources, rows, words in zip(*parts, strict=True):
+            encoded = self._encoded.select(sources)
+            state, outputs = network.advance(encoded, tuple(s[rows] for s in self._state), words)
+            states.append(state)
+            yield network.logits(encoded, tuple(output[:, None] for output in outputs))[:, 0]
+        self._state = tuple(torch.cat(parts) for parts in zip(*states, strict=True))

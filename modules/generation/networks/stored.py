@@ -1,0 +1,49 @@
+"""A network's entries in a checkpoint's header."""
+
+from typing import Any
+
+import torch
+
+from ....datamodules.errors import require
+from ....datamodules.generation.vocabularies.kinds import load_vocabulary
+from .protocol import Network
+
+
+def describe_network(network: Network) -> dict[str, Any]:
+    return {
+        "network": {
+            "name": type(network).__name__,
+            "shape": network.shape,
+            "regularization": network.regularization,
+        },
+        "vocabulary": {
+            "kind": network.vocabulary.kind,
+            "model": torch.frombuffer(bytearray(network.vocabulary.model), dtype=torch.uint8),
+        },
+    }
+
+
+def restore_network(
+    header: dict[str, Any], feature_size: int | None, network: Network | None
+) -> Network:
+    """A bound network that fits the checkpoint's weights: the configured one, if there is one."""
+    name, shape = header["network"]["name"], header["network"]["shape"]
+    if network is None:
+        require(
+            name in Network.known,
+            f"The checkpoint holds a {name} network. Import the module that defines it first.",
+        )
+        network = Network.known[name](**shape, **header["network"]["regularization"])
+    require(
+        (name, shape) == (type(network).__name__, network.shape),
+        f"The checkpoint holds a {name} with {shape}, but model.network is a "
+        f"{type(network).__name__} with {network.shape}. Set model.network to null.",
+    )
+    model = header["vocabulary"]["model"].cpu().numpy().tobytes()
+    if not hasattr(network, "vocabulary"):
+        network.bind(load_vocabulary(header["vocabulary"]["kind"], model), feature_size)
+    require(
+        model == network.vocabulary.model,
+        "The checkpoint has another vocabulary than this model. Pass it as init_from.",
+    )
+    return network

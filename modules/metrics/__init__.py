@@ -1,0 +1,1 @@
+"""What rewards and evaluation must agree on. Nothing here imports torch."""

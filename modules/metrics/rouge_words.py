@@ -1,0 +1,67 @@
+"""ROUGE's words and sentences."""
+
+import unicodedata
+from functools import cache
+
+import regex
+
+from .bleu_settings import language_code
+
+# Scripts without spaces count by the character, with its marks.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_ALPHANUMERIC = r"[\p{L}\p{N}]"
+_FOREIGN = rf"[{_ALPHANUMERIC}--\p{{Latin}}--\p{{Common}}]"
+
+
+def _words_of(letters: str) -> str:
+    spaced = f"[{letters}--{_UNSPACED}]"
+    return rf"[{letters}&&{_UNSPACED}]\p{{M}}*|{spaced}[{spaced}\p{{M}}]*"
+
+
+_PATTERNS = {
+    "rouge-score": regex.compile("[a-z0-9]+"),
+    "rouge-score+scripts": regex.compile(f"[a-z0-9]+|{_words_of(_FOREIGN)}", regex.V1),
+    "unicode": regex.compile(_words_of(_ALPHANUMERIC), regex.V1),
+}
+_TITLES = "mr|mrs|ms|dr|prof|st|jr|sr|gen|sen|rep|gov|lt|col|sgt|capt|rev|vs"
+_SENTENCE_END = regex.compile(
+    # Not after an initial, "u.s." or a title. Tokenized text has a space before a closing quote.
+    rf"(?<!\b(?:\p{{L}}|{_TITLES}))\.+(?:[\"'’”)\]]+|\s(?:''|[’”)]))?(?=\s)"
+    r"|[!?؟।]+[\"'’”)\]]*(?=\s)|[。！？]+[」』”）]*",
+    regex.IGNORECASE,
+)
+
+
+class RougeWords:
+    """A tokenizer for rouge-score, whose own drops every letter outside ASCII.
+
+    English is split exactly as rouge-score splits it. So is Latin text of no stated language, but
+    words in other scripts are then kept. Any other language keeps all letters, and has no stems.
+    """
+
+    def __init__(self, language: str | None = None, stem: bool = True) -> None:
+        kinds = {"en": "rouge-score", "": "rouge-score+scripts"}
+        self._kind = kinds.get(language_code(language), "unicode")
+        self._stem = stem and self._kind != "unicode"
+
+    @property
+    def signature(self) -> str:
+        return f"tok:{self._kind}|stem:{'porter' if self._stem else 'no'}"
+
+    def tokenize(self, text: str) -> list[str]:
+        if self._kind == "unicode":
+            text = unicodedata.normalize("NFC", text)
+        words: list[str] = _PATTERNS[self._kind].findall(text.lower())
+        return list(map(_stem, words)) if self._stem else words
+
+
+@cache
+def _stem(word: str) -> str:
+    from rouge_score.tokenizers import DefaultTokenizer  # NLTK takes a second to import
+
+    return "".join(DefaultTokenizer(use_stemmer=True).tokenize(word)) if word.isascii() else word
+
+
+def one_sentence_per_line(text: str) -> str:
+    """As ROUGE-Lsum wants it. rouge-score's own splitter would need a download."""
+    return str(_SENTENCE_END.sub("\\g<0>\n", text))

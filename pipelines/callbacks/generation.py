@@ -1,0 +1,126 @@
+"""What the metric callbacks of every generation task share."""
+
+import hashlib
+import json
+import logging
+from abc import ABC, abstractmethod
+from typing import Any, cast
+
+import torch.distributed
+from lightning import Callback, LightningModule, Trainer
+
+from ...datamodules.errors import require
+from ...datamodules.files.cache import write_atomically
+from ...datamodules.generation import Batch, GenerationData
+from ...datamodules.generation.corpus import Example
+from ...modules.generation import GenerationModule
+from ..metrics.common import References, Score
+from .destination import folder_of, is_dry_run
+from .samples import log_table
+
+PREFIXES = {"validation": "val", "test": "test"}
+
+log = logging.getLogger(__name__)
+
+
+class GenerationMetrics(Callback, ABC):
+    """Log corpus metrics with sample outputs, and write out what was generated.
+
+    Args:
+        samples: How many outputs to show in the logger at each evaluation.
+    """
+
+    headline: str  # the metric for the progress bar
+    data: GenerationData
+
+    def __init__(self, samples: int = 8) -> None:
+        require(samples >= 0, "samples cannot be negative.")
+        self.samples = samples
+        self.evaluation_details: dict[str, Any] = {}
+        self._hypotheses: dict[int, str] = {}
+
+    @abstractmethod
+    def scores(self, hypotheses: list[str], references: References) -> dict[str, Score]: ...
+
+    def prepare(self, references: References) -> None:
+        """Fail now, not after an epoch, if these references cannot be scored."""
+
+    def show(self, trainer: Trainer, split: str, pairs: list[tuple[Example, str]]) -> None:
+        rows = [[e.source, " / ".join(e.references), text] for e, text in pairs]
+        columns = [f"source ({self.data.description})", "references", "output"]
+        log_table(trainer, f"{PREFIXES[split]}/samples", columns, rows)
+
+    def write_predictions(self, trainer: Trainer, hypotheses: dict[int, str]) -> None:
+        path = folder_of(trainer).predictions
+        write_atomically(path, "".join(f"{text}\n" for text in hypotheses.values()))
+        log.info(f"Wrote {len(hypotheses):,} lines to {path}")
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        self.data = cast(GenerationModule, pl_module).data
+        if stage == "predict":
+            return
+        split = "test" if stage == "test" else "validation"
+        references = [example.references for example in self.data.held_out(split)]
+        require(any(references), f"The {split} split has no references. Use `predict` for it.")
+        if lacking := references.count([]):
+            log.warning(f"{lacking:,} {split} example(s) have no reference, and will score 0.")
+        self.prepare(references)
+
+    def on_validation_batch_end(
+        self,
+        trainer: Trainer,
+        pl_module: LightningModule,
+        outputs: Any,
+        batch: Batch,
+        *_: Any,
+        **__: Any,
+    ) -> None:
+        self._hypotheses.update(zip(batch.ids, outputs["hypotheses"], strict=True))
+
+    on_test_batch_end = on_predict_batch_end = on_validation_batch_end
+
+    def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._evaluate(trainer, cast(GenerationModule, pl_module), "validation")
+
+    def on_test_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._evaluate(trainer, cast(GenerationModule, pl_module), "test")
+
+    def on_predict_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        hypotheses = self._gather()
+        if trainer.is_global_zero:
+            self.write_predictions(trainer, hypotheses)
+
+    def _gather(self) -> dict[int, str]:
+        """Every rank's outputs in the corpus's order. Keyed by id, padding's repeats drop out."""
+        own, self._hypotheses = self._hypotheses, {}
+        parts = [own]
+        if torch.distributed.is_available() and torch.distributed.is_initialized():
+            parts *= torch.distributed.get_world_size()
+            torch.distributed.all_gather_object(parts, own)
+        return dict(sorted(item for part in parts for item in part.items()))
+
+    def _evaluate(self, trainer: Trainer, module: GenerationModule, split: str) -> None:
+        outputs = self._gather()
+        hypotheses = list(outputs.values())
+        examples = [self.data.held_out(split)[index] for index in outputs]
+        scores = self.scores(hypotheses, [example.references for example in examples])
+        for name, score in scores.items():
+            key, on_bar = f"{PREFIXES[split]}/{name}", name == self.headline
+            # Every rank has the same value; the maximum keeps it exact.
+            module.log(key, score.value, on_bar, sync_dist=True, reduce_fx="max")
+        search = module.search
+        self.evaluation_details = {
+            "signatures": {name: s.signature for name, s in scores.items() if s.signature},
+            "beam_size": search.beam_size if split == "test" else search.validation_beam_size,
+            "examples": len(examples),
+            "examples_sha256": hashlib.sha256(json.dumps(examples).encode()).hexdigest(),
+        }
+        if not trainer.is_global_zero or is_dry_run(trainer):
+            return
+
+        pairs = list(zip(examples, hypotheses, strict=True))
+        self.show(trainer, split, pairs[: self.samples])
+        if trainer.state.fn != "fit":
+            records = (e._asdict() | {"hypothesis": text} for e, text in pairs)
+            lines = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+            write_atomically(folder_of(trainer).outputs(split), lines)

@@ -1,0 +1,28 @@
+"""ROUGE and sample summaries."""
+
+from ...modules.metrics.rouge_words import RougeWords
+from ..metrics.common import References, Score
+from .generation import GenerationMetrics
+
+
+class SummarizationMetrics(GenerationMetrics):
+    """Log ROUGE-1, 2, L and Lsum with sample outputs, and write out the summaries.
+
+    Args:
+        samples: How many outputs to show in the logger at each evaluation.
+        stem: Whether English words are reduced by Porter's stemmer, as in published scores.
+    """
+
+    headline = "rougeL"
+
+    def __init__(self, samples: int = 8, stem: bool = True) -> None:
+        super().__init__(samples)
+        self.stem = stem
+
+    def prepare(self, references: References) -> None:
+        RougeWords(self.data.target_language)
+
+    def scores(self, hypotheses: list[str], references: References) -> dict[str, Score]:
+        from ..metrics.summarization import rouge_scores  # NLTK takes a second to import
+
+        return rouge_scores(hypotheses, references, self.data.target_language, self.stem)

@@ -1,0 +1,1 @@
+"""Corpus scores, each by its reference implementation."""

@@ -1,0 +1,94 @@
+"""COCO's caption metrics, by pycocoevalcap."""
+
+import logging
+from collections.abc import Sequence
+from importlib.metadata import version
+from itertools import chain, islice
+
+from pycocoevalcap.bleu.bleu import Bleu
+from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.rouge.rouge import Rouge
+
+from ...datamodules.errors import require
+from ...modules.metrics.bleu_settings import is_unspaced, language_code
+from ...modules.metrics.caption_words import caption_words
+from ...modules.metrics.java import MeteorProcess, has_java, ptb_tokenize
+from .common import References, Score, checked_references, reference_count
+
+# Words that no caption should end in. RL learns to, if its reward ignores the end.
+_DANGLING = frozenset(
+    [
+        "a",
+        "an",
+        "the",
+        "with",
+        "of",
+        "in",
+        "on",
+        "at",
+        "to",
+        "and",
+        "his",
+        "her",
+        "their",
+        "its",
+        "for",
+        "from",
+        "is",
+        "are",
+    ]
+)
+
+log = logging.getLogger(__name__)
+
+
+def is_english(language: str | None) -> bool:
+    return language_code(language) in ("", "en")
+
+
+class CaptionScores:
+    """Captions that are tokenized once: as COCO does if they are English and there is Java."""
+
+    def __init__(
+        self, hypotheses: Sequence[str], references: References, language: str | None
+    ) -> None:
+        present = checked_references(hypotheses, references)
+        texts = [*hypotheses, *chain.from_iterable(present)]
+        # COCO's tokenizer would take a Chinese caption for one word.
+        by_java = is_english(language) and not is_unspaced(texts) and has_java()
+        tokenized = iter(
+            ptb_tokenize(texts) if by_java else [" ".join(caption_words(text)) for text in texts]
+        )
+        self._hypotheses = list(islice(tokenized, len(hypotheses)))
+        self._references = [list(islice(tokenized, len(captions))) for captions in present]
+        require(any(chain.from_iterable(self._references)), "The references have no words.")
+        self._signature = (
+            f"{reference_count(present)}|tok:{'ptb' if by_java else 'builtin'}"
+            f"|pycocoevalcap:{version('pycocoevalcap')}"
+        )
+
+    def bleu(self) -> dict[str, Score]:
+        values, _ = Bleu(4).compute_score(*self._by_image(), verbose=0)
+        return {f"bleu{order}": self._score(value) for order, value in enumerate(values, start=1)}
+
+    def rouge_l(self) -> Score:
+        return self._score(Rouge().compute_score(*self._by_image())[0])
+
+    def cider(self) -> Score:
+        if len(self._hypotheses) == 1:
+            log.warning("CIDEr weighs n-grams by their rarity among images, so one image scores 0.")
+        return self._score(Cider().compute_score(*self._by_image())[0])
+
+    def meteor(self, process: MeteorProcess) -> Score:
+        return self._score(process.score(self._hypotheses, self._references)[0])
+
+    def dangling_endings(self) -> float:
+        """The percentage of captions that stop at a word such as "a" or "with"."""
+        dangling = sum(text.rpartition(" ")[2] in _DANGLING for text in self._hypotheses)
+        return 100 * dangling / len(self._hypotheses)
+
+    def _by_image(self) -> tuple[dict[int, list[str]], dict[int, list[str]]]:
+        return dict(enumerate(self._references)), {i: [h] for i, h in enumerate(self._hypotheses)}
+
+    def _score(self, value: float) -> Score:
+        return Score(100 * float(value), self._signature)
