@@ -5,35 +5,47 @@ The last line of output is JSON; each of its `ratios` is a baseline's time over 
 
 import argparse
 import json
+from importlib import import_module
 from importlib.util import find_spec
+
+_CONFIG_HELP = "whose data to use (default: the checkpoint's run, or else translation/multi30k_mle)"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     benchmarks = parser.add_subparsers(dest="benchmark", required=True)
+
     rollouts = benchmarks.add_parser("rollouts", help="APG's rollouts, against two libraries")
     rollouts.add_argument(
-        "--checkpoint", help="a trained Transformer (default: train the quickstart's, once)"
+        "--checkpoint", help="a Transformer for translation (default: train the quickstart's, once)"
     )
-    rollouts.add_argument(
-        "--config",
-        help="whose data to use (default: the checkpoint's run, or else translation/multi30k_mle)",
-    )
+    rollouts.add_argument("--config", help=_CONFIG_HELP)
     rollouts.add_argument("--batches", type=int, default=8)
     rollouts.add_argument("--batch_tokens", type=int, default=288, help="about 16 sentences")
     rollouts.add_argument("--count", type=int, default=5, help="K, the rollouts per prefix")
     rollouts.add_argument("--top_n", type=int, default=10, help="N, the tokens drawn from")
     rollouts.add_argument("--threads", type=int, help="on every side (default: PyTorch's)")
+    rollouts.add_argument("--t5", default="google-t5/t5-small", help="a name or folder")
+    rollouts.add_argument("--t5_batches", type=int, default=2, help="0 leaves T5 out")
+
+    rewards = benchmarks.add_parser("rewards", help="CIDEr or ROUGE-L, against its library")
+    rewards.add_argument("--checkpoint", required=True, help="for captioning or summarization")
+    rewards.add_argument("--config", help=_CONFIG_HELP)
+    rewards.add_argument("--batches", type=int, default=4)
+
+    long_targets = benchmarks.add_parser("long_targets", help="a step at CNN/Daily Mail's sizes")
+    long_targets.add_argument("--strides", type=int, nargs="+", default=[1, 5, 20], help="tokens")
+    long_targets.add_argument("--steps", type=int, default=1)
     options = parser.parse_args()
 
-    if not all(map(find_spec, ("stepcredit", "ctranslate2"))):
+    needed = ["stepcredit", "ctranslate2"] if options.benchmark == "rollouts" else ["stepcredit"]
+    if not all(map(find_spec, needed)):
         parser.exit(2, 'error: install the benchmark\'s peers first: pip install ".[benchmark]"\n')
 
-    from benchmarks.rollouts import run
     from stepcredit.datamodules import InputError
 
     try:
-        print(json.dumps(run(options)))
+        print(json.dumps(import_module(f"benchmarks.{options.benchmark}").run(options)))
     except InputError as error:
         parser.exit(2, f"error: {error}\n")
 

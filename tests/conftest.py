@@ -1,10 +1,12 @@
 import logging
 import signal
 import sys
+from contextlib import closing
 from typing import NamedTuple
 
 import pytest
 
+from stepcredit.modules.metrics.java import MeteorProcess
 from stepcredit.pipelines import cli
 
 TINY_MLE = [
@@ -97,3 +99,9 @@ def tiny_apdc(checkpoint):
         "--trainer.log_every_n_steps=1",
         "--trainer.default_root_dir=rl",
     ]
+
+
+@pytest.fixture(scope="session")
+def meteor_process():
+    with closing(MeteorProcess()) as process:
+        yield process

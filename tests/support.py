@@ -6,12 +6,15 @@ from pathlib import Path
 import pytest
 import torch
 
-from stepcredit.datamodules.generation import Sequences, Vocabulary
+from stepcredit.datamodules.generation import Batch, Sequences, Vocabulary
 from stepcredit.modules.generation import Transformer
+from stepcredit.modules.metrics.java import has_java
 
 CHECKOUT = Path(__file__).parent.parent
 REAL_DATA = os.environ.get("STEPCREDIT_DATA")
 END = Vocabulary.end
+
+needs_java = pytest.mark.skipif(not has_java(), reason="needs Java")
 
 
 def real_data(name):
@@ -30,7 +33,13 @@ class Letters(Vocabulary):
     def __len__(self):
         return self.size
 
-    def decode(self, sequences):
+    def pieces(self):
+        return ["<pad>", "<unk>", "<s>", "</s>", *self.decode([t] for t in range(4, self.size))]
+
+    def encode(self, texts):
+        return [[*(ord(word) - ord("a") + 4 for word in text.split()), END] for text in texts]
+
+    def decode(self, sequences, copied=()):
         return [" ".join(chr(ord("a") + t - 4) for t in ids if t > END) for ids in sequences]
 
 
@@ -46,6 +55,11 @@ def random_transformer(size=12, seed=0, **shape):
                 parameter.add_(0.3 * torch.randn_like(parameter))
         network.embedding.weight.mul_(0.5)
     return network.eval()
+
+
+def batch_of(source=None, target=None, references=((),)):
+    rows = len(references)
+    return Batch(list(range(rows)), source, target, references, ["a b"] * rows, [[]] * rows)
 
 
 def sources():

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import tiny_models
 from support import CHECKOUT
 
 PACKAGES = ("pipelines", "modules", "datamodules", "configs")
@@ -37,11 +38,26 @@ def test_the_benchmark_gives_every_side_the_same_work(stepcredit, tiny_mle):
         "--top_n=1",
         "--count=1",
         "--threads=2",
+        f"--t5={tiny_models.t5(Path('t5'))}",
     )
     output = subprocess.check_output([sys.executable, script, "rollouts", *options], text=True)
     report = json.loads(output.splitlines()[-1])
-    assert list(report["ratios"]) == ["transformers_generate", "ctranslate2"]
+    assert list(report["ratios"]) == ["transformers_generate", "ctranslate2", "t5_generate"]
+    assert len(set(report["t5"]["mean_length"].values())) == 1
     assert report["threads"] == 2
     ours = report["mean_value"]["coupled"]
     assert ours > 0
     assert list(report["mean_value"].values()) == pytest.approx([ours] * 4)
+
+
+def test_a_step_at_the_papers_summarization_sizes_stays_under_4_gb():
+    # The backward pass sets the peak, so a long stride shows it in a fraction of the time.
+    command = [
+        sys.executable,
+        CHECKOUT / "scripts" / "benchmark.py",
+        "long_targets",
+        "--strides=99",
+    ]
+    report = json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
+    assert report["vocabulary"] == 50_000
+    assert report["strides"]["99"]["peak_memory_mb"] * 2**20 < 4e9

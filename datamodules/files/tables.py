@@ -101,7 +101,7 @@ def _read_delimited(
             continue
         if len(cells) <= max(wanted) or any(cell.strip() for cell in cells[named:]):
             raise InputError(
-                f"{path}, line {number}: found {len(cells)} cells, but the table has {named} columns. "
+                f"{path}, line {number}: found {len(cells)} cells in a table of {named}. "
                 f"Give every column a cell, and quote a cell that holds {delimiter!r}."
             )
         yield number, [[cells[index]] for index in wanted]

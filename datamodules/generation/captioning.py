@@ -123,7 +123,8 @@ class Captioning(GenerationData):
         setting = "regions" if self.regions else f"{split}.images"
         require(
             len(problems) < len(pictures),
-            f"None of the {len(pictures):,} {split} images can be used. Check data.{setting}.{listing}",
+            f"None of the {len(pictures):,} {split} images can be used. "
+            f"Check data.{setting}.{listing}",
         )
         if problems:
             log.warning(f"Skipped {len(problems):,} of {len(pictures):,} {split} images:{listing}")

@@ -164,7 +164,7 @@ class GenerationModule(LightningModule):
         return outputs
 
     def save_pretrained(self, folder: str | Path) -> None:
-        """Write a `Pretrained` network with its tokenizer and search settings, for `transformers`."""
+        """Write a `Pretrained` network with its tokenizer and search settings."""
         save_pretrained(self.network, self.search, self.task, Path(folder).expanduser())
 
     @contextmanager

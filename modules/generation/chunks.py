@@ -12,7 +12,7 @@ _MOST_VALUES = 1 << 24
 
 
 def in_chunks(function: Callable[..., Tensor], *tensors: Tensor, values_per_row: int) -> Tensor:
-    """`function(*tensors)`; if that is large, a few rows at a time, and recomputed for gradients."""
+    """`function(*tensors)`; if that is large, a few rows at a time, recomputed for gradients."""
     rows = max(1, _MOST_VALUES // values_per_row)
     if len(tensors[0]) <= rows:
         return function(*tensors)

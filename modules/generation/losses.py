@@ -14,7 +14,7 @@ from ...datamodules.generation import Sequences
 def cross_entropy(
     logits: Tensor, target: Sequences, label_smoothing: float = 0.0, size: int | None = None
 ) -> Tensor:
-    """L_MLE of equation 2, per token. Smoothing spreads over the vocabulary's `size` tokens only."""
+    """L_MLE of equation 2, per token. Smoothing spreads over the first `size` tokens only."""
     log_probs = logits.float().log_softmax(-1)
     likelihood = log_probs.gather(-1, target.tokens[..., None])[..., 0]
     if label_smoothing:

@@ -11,7 +11,7 @@ from ctranslate2.converters.transformers import PegasusLoader
 from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutput
 
-from stepcredit.datamodules.generation import Sequences
+from stepcredit.datamodules.generation import Sequences, Vocabulary
 from stepcredit.modules.generation import Rollouts, Transformer
 from stepcredit.modules.generation.networks.layers import sinusoids
 
@@ -79,10 +79,10 @@ class _RowLimits(transformers.StoppingCriteria):
 class TransformersGenerate:
     """One `generate` call per prefix length, with the encoder's output reused."""
 
-    def __init__(self, network: Transformer) -> None:
+    def __init__(self, model: Any, vocabulary: Vocabulary) -> None:
         transformers.logging.set_verbosity_error()
-        self._model = as_pegasus(network)
-        self._vocabulary = network.vocabulary
+        self._model = model
+        self._vocabulary = vocabulary
 
     @torch.inference_mode()
     def __call__(

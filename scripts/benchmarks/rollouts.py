@@ -10,10 +10,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from unittest import mock
 
-import jsonargparse
 import torch
 from torch import Tensor
 from tqdm import tqdm
@@ -21,28 +20,22 @@ from tqdm import tqdm
 from stepcredit.datamodules import InputError
 from stepcredit.datamodules.errors import require_positive
 from stepcredit.datamodules.files.locations import cache_root
-from stepcredit.datamodules.generation import Batch, Sequences, Translation
-from stepcredit.modules.generation import GenerationModule, Rollouts, SentenceBLEU, Transformer
+from stepcredit.datamodules.generation import Batch
+from stepcredit.modules.generation import (
+    APG,
+    Correction,
+    GenerationModule,
+    Rollouts,
+    SentenceBLEU,
+    Transformer,
+)
 from stepcredit.modules.generation.networks.transformer_cpu import CpuTransformerDecoder
 from stepcredit.modules.generation.values import prefix_values
-from stepcredit.pipelines.recipe import read_yaml
-from stepcredit.pipelines.shipped import find_config
 
+from .peers import CTranslate2, TransformersGenerate, as_pegasus, export_ctranslate2
+from .pretrained import race_pretrained
 from .whole_step import measure_steps
-
-Engine = Callable[[Sequences, Sequences, Tensor, Rollouts], Any]
-
-
-class Workload(NamedTuple):
-    batch: Batch
-    samples: Sequences
-    limits: Tensor
-
-    def time(self, engine: Engine, rollouts: Rollouts) -> tuple[float, Sequences]:
-        started = time.perf_counter()
-        rows = engine(self.batch.source, self.samples, self.limits, rollouts)
-        seconds = time.perf_counter() - started
-        return seconds, rows if isinstance(rows, Sequences) else Sequences.pad(rows)
+from .workload import Engine, Workload, data_of, draw_workloads, own_engines
 
 
 def run(options: Namespace) -> dict[str, Any]:
@@ -55,22 +48,33 @@ def run(options: Namespace) -> dict[str, Any]:
     checkpoint = options.checkpoint or _quickstart_checkpoint()
     model = GenerationModule.load(checkpoint)
     network = model.network
-    if not isinstance(network, Transformer):
-        raise InputError("The peers can only be given a Transformer's weights.")
-    data = _data_of(checkpoint, options.config)
+    if not isinstance(network, Transformer) or model.task.feature_size is not None:
+        raise InputError("The peers can only be given the weights of a Transformer for text.")
+    data = data_of(checkpoint, options.config)
     data.batch_tokens = options.batch_tokens
 
     # First, so that the peak memory is not a peer's.
-    whole_step = measure_steps(checkpoint, data, rollouts, steps=5 * options.batches)
+    learner = APG(init_from=checkpoint, rollouts=rollouts, correction=Correction())
+    whole_step = measure_steps(learner, data, steps=5 * options.batches)
 
     with torch.no_grad(), tempfile.TemporaryDirectory() as folder:
-        workloads = []
-        for batch in islice(data.train_dataloader(), options.batches):
-            limits = model.search.limits(batch.source)
-            samples = rollouts.sample(network, network.encode(batch.source), limits)
-            workloads.append(Workload(batch, samples, limits))
+        batches = list(islice(data.train_dataloader(), options.batches))
+        workloads = draw_workloads(network, model.search, batches, rollouts)
         report = _race(network, workloads, rollouts, data.target_language, Path(folder))
+        if options.t5_batches > 0:
+            _add_t5(report, options.t5, batches[: options.t5_batches], rollouts)
     return {"data": data.description, "threads": torch.get_num_threads(), **whole_step, **report}
+
+
+def _add_t5(report: dict[str, Any], name: str, batches: list[Batch], rollouts: Rollouts) -> None:
+    try:
+        report["t5"] = race_pretrained(name, batches, rollouts)
+    except InputError as error:  # without a network, the other ratios still stand
+        print(f"T5 is left out. {error}", file=sys.stderr)
+        return
+    seconds = report["t5"]["seconds_per_batch"]
+    for ratios, own in (("ratios", "coupled"), ("ratios_independent", "independent")):
+        report[ratios]["t5_generate"] = seconds["transformers_generate"] / seconds[own]
 
 
 def _race(
@@ -80,16 +84,12 @@ def _race(
     language: str | None,
     folder: Path,
 ) -> dict[str, Any]:
-    from .peers import TransformersGenerate
-
-    def ours(coupled: bool) -> Engine:
-        return lambda source, samples, limits, rollouts: replace(
-            rollouts, coupled=coupled
-        ).continue_prefixes(network, network.encode(source), samples, limits)
-
     ctranslate2 = _fastest_ctranslate2(network, workloads[0], rollouts, folder)
-    peers = {"transformers_generate": TransformersGenerate(network), "ctranslate2": ctranslate2}
-    own = {"coupled": ours(True), "independent": ours(False)}
+    peers = {
+        "transformers_generate": TransformersGenerate(as_pegasus(network), network.vocabulary),
+        "ctranslate2": ctranslate2,
+    }
+    own = own_engines(network)
     engines: dict[str, Engine] = {**own, **peers}
     for engine in engines.values():
         workloads[0].time(engine, replace(rollouts, count=1))  # warm-up
@@ -145,8 +145,6 @@ def _fastest_ctranslate2(
     network: Transformer, work: Workload, rollouts: Rollouts, folder: Path
 ) -> Any:
     """Its speed depends on how threads and batches are split, so it gets the best of several."""
-    from .peers import CTranslate2, export_ctranslate2
-
     export_ctranslate2(network, folder)
     threads = torch.get_num_threads()
     candidates = [
@@ -188,13 +186,3 @@ def _quickstart_checkpoint() -> str:
     ]
     subprocess.run([sys.executable, *command], check=True, stdout=sys.stderr)
     return str(output / "mle" / "checkpoints" / "best.ckpt")
-
-
-def _data_of(checkpoint: str, config: str | None) -> Translation:
-    of_run = Path(checkpoint).resolve().parent.parent / "config.yaml"
-    name = config or (str(of_run) if of_run.exists() else "translation/multi30k_mle")
-    parser = jsonargparse.ArgumentParser()
-    parser.add_subclass_arguments(Translation, "data")
-    parsed = parser.parse_object({"data": read_yaml(find_config(name))["data"]})
-    data: Translation = parser.instantiate(parsed).data
-    return data

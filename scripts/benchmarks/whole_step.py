@@ -8,12 +8,10 @@ from unittest import mock
 
 from lightning import Callback, Trainer
 
-from stepcredit.datamodules.generation import Translation
-from stepcredit.modules.generation import APG, Correction, Rollouts, apg
+from stepcredit.datamodules.generation import GenerationData
+from stepcredit.modules.generation import APG, apg
 from stepcredit.modules.generation.values import prefix_values
 from stepcredit.pipelines.training import silence_lightning_noise
-
-_WARM_UP_STEPS = 3
 
 
 class _Stopwatch(Callback):
@@ -28,7 +26,7 @@ class _Stopwatch(Callback):
         self.steps_s.append(time.perf_counter() - self._started)
 
     def timed_values(self, *arguments: Any) -> Any:
-        """Detokenization, BLEU and the averaging into values all count as the reward."""
+        """Detokenization, the metric and the averaging into values all count as the reward."""
         started = time.perf_counter()
         values = prefix_values(*arguments)
         self.rewards_s.append(time.perf_counter() - started)
@@ -36,13 +34,13 @@ class _Stopwatch(Callback):
 
 
 def measure_steps(
-    checkpoint: str, data: Translation, rollouts: Rollouts, steps: int
+    model: APG, data: GenerationData, steps: int, warm_up_steps: int = 3
 ) -> dict[str, float]:
     silence_lightning_noise()
     stopwatch = _Stopwatch()
     trainer = Trainer(
         accelerator="cpu",
-        max_steps=_WARM_UP_STEPS + steps,
+        max_steps=warm_up_steps + steps,
         limit_val_batches=0,
         logger=False,
         enable_checkpointing=False,
@@ -51,11 +49,11 @@ def measure_steps(
         callbacks=[stopwatch],
     )
     with mock.patch.object(apg, "prefix_values", stopwatch.timed_values):
-        trainer.fit(APG(init_from=checkpoint, rollouts=rollouts, correction=Correction()), data)
-    total_s = sum(stopwatch.steps_s[_WARM_UP_STEPS:])
+        trainer.fit(model, data)
+    total_s = sum(stopwatch.steps_s[warm_up_steps:])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return {
         "step_s": total_s / steps,
-        "reward_share": sum(stopwatch.rewards_s[_WARM_UP_STEPS:]) / total_s,
+        "reward_share": sum(stopwatch.rewards_s[warm_up_steps:]) / total_s,
         "peak_memory_mb": peak / (2**20 if sys.platform == "darwin" else 2**10),
     }

@@ -19,6 +19,7 @@ from stepcredit.datamodules.generation import (
 )
 from stepcredit.datamodules.generation.batching import TokenBatches
 from stepcredit.datamodules.generation.grammar import Grammar
+from stepcredit.datamodules.generation.vocabularies.subwords import SubwordVocabulary
 
 LONG = "word " * 50
 
@@ -61,7 +62,7 @@ def test_evaluation_skips_nothing(data):
 
 def test_the_corpus_is_tokenized_once_until_it_changes(data):
     first = data.training_pairs.folder
-    with mock.patch.object(Corpus, "__iter__", side_effect=AssertionError("read again")):
+    with mock.patch.object(Corpus, "read", side_effect=AssertionError("read again")):
         assert make_data().training_pairs.folder == first
     Path("t1").write_text("another\nnothing\ntwo\nlong\n\n")
     assert make_data().training_pairs.folder != first
@@ -70,9 +71,9 @@ def test_the_corpus_is_tokenized_once_until_it_changes(data):
 def test_tokens_are_mapped_and_not_copied_to_workers(data):
     rows = data.training_pairs.targets
     first = rows[0].tolist()
-    assert isinstance(rows._tokens.base, np.memmap)
+    assert isinstance(rows._values.base, np.memmap)
     copy = pickle.loads(pickle.dumps(rows))
-    assert "_tokens" not in vars(copy)
+    assert "_values" not in vars(copy)
     assert copy[0].tolist() == first
 
 
@@ -96,7 +97,7 @@ def test_a_failed_build_leaves_no_cache():
 
 
 def test_the_vocabulary_keeps_chinese_punctuation_and_unseen_characters():
-    vocabulary = Vocabulary.train(["你好，世界！", "hello"], 300, 1.0)
+    vocabulary = SubwordVocabulary.train(["你好，世界！", "hello"], 300, 1.0)
     texts = ["你好，世界！", "Ünseen ½ 🙂"]
     assert vocabulary.decode(vocabulary.encode(texts)) == texts
     assert vocabulary.decode(vocabulary.encode(["a\nb"])) == ["a b"]
@@ -104,7 +105,7 @@ def test_the_vocabulary_keeps_chinese_punctuation_and_unseen_characters():
 
 def test_too_small_a_vocabulary_names_the_setting():
     with pytest.raises(InputError, match="raise vocabulary_size"):
-        Vocabulary.train(["hello"], 100, 1.0)
+        SubwordVocabulary.train(["hello"], 100, 1.0)
 
 
 @settings(deadline=None, derandomize=True)

@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 
 from stepcredit.datamodules import InputError
 from stepcredit.datamodules.files.aligned import read_segments
-from stepcredit.datamodules.generation import Batch, Sequences
 from stepcredit.modules.generation import Outputs, Reward, SentenceBLEU
 from stepcredit.modules.generation.rewards.base import score_groups
-from support import Letters, real_data
+from support import Letters, batch_of, real_data
 
 # Few enough to overlap, and chosen to trip the tokenizers' rules.
 FRAGMENTS = [
@@ -67,6 +66,6 @@ def test_a_faulty_reward_is_named(result):
             assert outputs == Outputs(["a", "b"], ["c"], source="a b")
             return result
 
-    batch = Batch([0], Sequences.pad([[4, 5, 3]]), None, [["c"]])
+    batch = batch_of(references=[["c"]])
     with pytest.raises(InputError, match="Faulty must give one finite number for each of 2"):
         list(score_groups(Faulty(), [[[4], [5]]], batch, Letters(6)))

@@ -86,7 +86,7 @@ def test_dropout_is_off_for_the_policy_and_on_for_the_correction():
     ("change", "message"),
     [
         ({"format": 2}, "Upgrade stepcredit"),
-        ({"task": "captioning"}, "is for captioning"),
+        ({"task": "dialogue"}, "a model for dialogue"),
         ({"family": "driving"}, "a model for driving"),
         ({"network": {"name": "os.system", "shape": {}}}, "Import the module that defines it"),
     ],

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from stepcredit.datamodules import InputError
-from stepcredit.datamodules.generation import Batch, Sequences
+from stepcredit.datamodules.generation import Sequences
 from stepcredit.modules.generation import APG, Correction, Optimizer, Prior, apg, losses
-from support import Letters
+from support import Letters, batch_of
 
 # One sentence, three positions, three tokens.
 LOGITS = torch.tensor([[[0.5, 0.3, 0.2], [0.1, 0.6, 0.3], [0.25, 0.25, 0.5]]]).log()
@@ -111,7 +111,7 @@ KL = [
 )
 def test_correction_on_paper(prefix, alpha, sample_length, factors):
     prior = prior_of(torch.eye(3), temperature=1 / log(2))
-    batch = Batch([0], None, Sequences.pad([[0, 2, 1]]), [[]])
+    batch = batch_of(None, Sequences.pad([[0, 2, 1]]))
     samples = Sequences.pad([[1] * sample_length])
     advantages = torch.tensor([[0.2, -0.1, 0.4, 0.3]])[:, :sample_length]
     forced, sampled = (LOGITS, None) if prefix == "reference" else (None, LOGITS[:, :2])
@@ -128,7 +128,7 @@ def test_a_whole_training_step_on_paper():
     correction = Correction(prior_of(torch.eye(3), temperature=1 / log(2)), beta=0.1, alpha=5)
     model = APG(network, rollouts=rollouts, correction=correction)
     model.log = model.log_dict = mock.Mock()
-    batch = Batch([0], TWO_TOKENS, Sequences.pad([[0, 2, 1]]), [[]])
+    batch = batch_of(TWO_TOKENS, Sequences.pad([[0, 2, 1]]))
     with mock.patch.object(apg, "prefix_values", return_value=torch.tensor([[0.3, 0.5, 0.4, 0.4]])):
         loss = model.training_step(batch, 0)
     rl = 0.2 * log(0.5) - 0.1 * log(0.3)

@@ -4,11 +4,11 @@ from unittest import mock
 import pytest
 import torch
 
-from stepcredit.datamodules.generation import Batch, Sequences
+from stepcredit.datamodules.generation import Sequences
 from stepcredit.modules.generation import Outputs, Rollouts, SentenceBLEU, losses
 from stepcredit.modules.generation.networks.transformer_decoder import TransformerDecoder
 from stepcredit.modules.generation.values import prefix_values
-from support import END, enumerate_outputs, random_transformer, sources
+from support import END, batch_of, enumerate_outputs, random_transformer, sources
 
 LIMITS = torch.tensor([4, 3, 4])
 SAMPLES = Sequences.pad([[4, 5, END], [5, 6, 4], [END]])  # ended, cut at its limit, and empty
@@ -28,7 +28,7 @@ def roll(network, rollouts, seed=0, samples=SAMPLES, limits=LIMITS):
 def values_of(network, rollouts, seed=0):
     rows = roll(network, rollouts, seed)
     return prefix_values(
-        SAMPLES, rows, Batch([], sources(), None, REFERENCES), SentenceBLEU(), network.vocabulary
+        SAMPLES, rows, batch_of(sources(), None, REFERENCES), SentenceBLEU(), network.vocabulary
     )
 
 
@@ -112,3 +112,23 @@ def test_a_memory_budget_cuts_waves_and_changes_nothing(network, memory_mb):
     slot_bytes = 2 * 2 * 24 * 4  # layers, key and value, width, float32
     largest = max(call.args[1] for call in decoder.call_args_list) * slot_bytes
     assert largest <= max(memory_mb * 2**20, 4 * slot_bytes)  # or a single rollout
+
+
+@torch.no_grad()
+def test_a_stride_keeps_the_values_at_its_prefixes_and_shares_their_differences():
+    network, limits = random_transformer(size=7), torch.full((3,), 7)
+    encoded, batch = network.encode(sources()), batch_of(sources(), None, REFERENCES)
+    samples = Sequences.pad([[4, 5, 6, 4, END], [5, END], [6, 4, 4, END]])
+    values, counts = [], []
+    for stride in (1, 2):
+        torch.manual_seed(0)  # coupled rollouts then draw the same numbers at any stride
+        rows = Rollouts(4, stride=stride).continue_prefixes(network, encoded, samples, limits)
+        values.append(
+            prefix_values(samples, rows, batch, SentenceBLEU(), network.vocabulary, stride)
+        )
+        counts.append(len(rows.lengths))
+    assert counts == [4 * 11, 4 * 6]
+    every = values[0]
+    expected = (every[:, [2, 2, 4, 4, 5]] - every[:, [0, 0, 2, 2, 4]]) * samples.mask
+    assert expected.any()
+    torch.testing.assert_close(losses.advantages(values[1], 2) * samples.mask, expected)

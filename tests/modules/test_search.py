@@ -3,10 +3,15 @@ import torch
 
 from stepcredit.datamodules.generation import Sequences
 from stepcredit.modules.generation import Decoder, Search
-from stepcredit.modules.generation.decoding.search import beam_search
+from stepcredit.modules.generation.decoding import search
 from support import END, Letters, enumerate_outputs, next_logits, random_transformer, sources
 
 LIMITS = torch.tensor([6, 9, 4])
+
+
+def beam_search(network, encoded, limits, beam_size, length_penalty, **rules):
+    settings = Search(beam_size, length_penalty=length_penalty, **rules)
+    return search.beam_search(network, encoded, limits, settings)
 
 
 class Table(Decoder):
@@ -74,3 +79,33 @@ def test_batched_and_single_results_agree(seed):
 
 def test_limits_grow_with_the_source_up_to_the_maximum():
     assert Search(max_length=20).limits(sources()).tolist() == [16, 20, 14]
+
+
+def test_limits_leave_room_for_the_minimum_and_need_no_ratio():
+    assert Search(min_length=17).limits(sources()).tolist() == [18, 24, 18]
+    assert Search(max_length=20, max_length_ratio=None).limits(sources()).tolist() == [20] * 3
+
+
+@pytest.mark.parametrize(
+    ("rules", "expected"),
+    [
+        ({"min_length": 4}, [4, 4, 4, 4, END]),
+        ({"min_length": 4, "no_repeat_ngram": 3}, [4, 4, 4, 5, END]),
+        ({"min_length": 3, "no_repeat_ngram": 2}, [4, 4, 5, END]),
+        ({"min_length": 2, "no_repeat_ngram": 1}, [4, 5, END]),
+    ],
+)
+def test_minimum_length_and_ngram_blocking(rules, expected):
+    assert beam_search(Table(), None, torch.tensor([9]), 1, 0.0, **rules).tolist() == [expected]
+
+
+def test_the_unknown_token_can_be_ruled_out():
+    class Unsure(Table):
+        rows = Table.rows.clone()
+        rows[2] = torch.tensor([0, 0.7, 0, 0, 0.1, 0.2])
+
+    found = [
+        beam_search(Unsure(), None, torch.tensor([1]), 2, 0.0, allow_unknown=allowed).tolist()
+        for allowed in (True, False)
+    ]
+    assert found == [[[1]], [[5]]]

@@ -59,7 +59,7 @@ class Network(nn.Module, ABC):
         Network.known[cls.__name__] = cls
 
     def bind(self, vocabulary: Vocabulary, feature_size: int | None = None) -> None:
-        """Take the vocabulary and, for images, a region's size; then create what depends on them."""
+        """Take the vocabulary and, for images, a region's size; then create the sized layers."""
         self.vocabulary = vocabulary
 
     def load_pretrained(self) -> None:

@@ -23,7 +23,7 @@ _END = "</s>"  # no caption's words can spell it
 
 
 class _Frequencies(NamedTuple):
-    """The training set's n-grams. An n-gram's key holds its prefix's place + 1 and its last word."""
+    """The training set's n-grams. A key holds its prefix's place + 1 and its last word."""
 
     keys: Integers  # rising
     weights: Floats  # log(images / images with that n-gram)

@@ -1,0 +1,59 @@
+"""Batches of samples from a trained model, which every side of a benchmark is given alike."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jsonargparse
+from torch import Tensor
+
+from stepcredit.datamodules.generation import Batch, GenerationData, Sequences
+from stepcredit.modules.generation import Network, Rollouts, Search
+from stepcredit.pipelines.recipe import read_yaml
+from stepcredit.pipelines.shipped import find_config
+
+Engine = Callable[[Any, Sequences, Tensor, Rollouts], Any]  # source, samples, limits
+
+
+class Workload(NamedTuple):
+    batch: Batch
+    samples: Sequences
+    limits: Tensor
+
+    def time(self, engine: Engine, rollouts: Rollouts) -> tuple[float, Sequences]:
+        started = time.perf_counter()
+        rows = engine(self.batch.source, self.samples, self.limits, rollouts)
+        seconds = time.perf_counter() - started
+        return seconds, rows if isinstance(rows, Sequences) else Sequences.pad(rows)
+
+
+def draw_workloads(
+    network: Network, search: Search, batches: Iterable[Batch], rollouts: Rollouts
+) -> list[Workload]:
+    workloads = []
+    for batch in batches:
+        limits = search.limits(batch.source)
+        samples = rollouts.sample(network, network.encode(batch.source), limits)
+        workloads.append(Workload(batch, samples, limits))
+    return workloads
+
+
+def own_engines(network: Network) -> dict[str, Engine]:
+    def engine(coupled: bool) -> Engine:
+        return lambda source, samples, limits, rollouts: replace(
+            rollouts, coupled=coupled
+        ).continue_prefixes(network, network.encode(source), samples, limits)
+
+    return {"coupled": engine(True), "independent": engine(False)}
+
+
+def data_of(checkpoint: str, config: str | None) -> GenerationData:
+    of_run = Path(checkpoint).resolve().parent.parent / "config.yaml"
+    name = config or (str(of_run) if of_run.exists() else "translation/multi30k_mle")
+    parser = jsonargparse.ArgumentParser()
+    parser.add_subclass_arguments(GenerationData, "data")
+    parsed = parser.parse_object({"data": read_yaml(find_config(name))["data"]})
+    data: GenerationData = parser.instantiate(parsed).data
+    return data
