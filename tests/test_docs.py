@@ -9,6 +9,9 @@ from pathlib import Path
 import lightning
 import yaml
 
+import tiny_models
+from photographs import write_colours
+from stepcredit.modules.metrics import java
 from stepcredit.pipelines.recipe import read_recipe
 from support import CHECKOUT
 
@@ -54,3 +57,50 @@ def test_the_recipe():
     Path("recipe.yaml").write_text(blocks("runs.md", "yaml")[0])
     control = read_recipe("recipe.yaml")[-1]
     assert control.settings == {"seed_everything": 1, "model.optimizer.learning_rate": 5e-4}
+
+
+def run_page(stepcredit, page, config_name):
+    """A page's commands on its config, cut short; gives the last one's output."""
+    config = yaml.safe_load(blocks(page, "yaml")[0])
+    Path(config_name).write_text(yaml.safe_dump(config | {"trainer": {"max_steps": 1}}))
+    for line in blocks(page, "sh")[0].splitlines():
+        command, _, redirect = line.partition(" > ")
+        output = stepcredit(*shlex.split(command)[1:]).out
+        if redirect:
+            Path(redirect).write_text(output)
+    return output
+
+
+def test_your_own_photographs(stepcredit, monkeypatch):
+    monkeypatch.setattr(java.shutil, "which", lambda name: None)  # METEOR starts slowly
+    write_colours()
+    tiny_models.resnet(Path("facebook/dinov2-small"))  # a folder comes before the Hub's name
+    for copy, split in enumerate(("train", "dev", "test")):
+        Path(f"{split}.txt").write_text(f"red{copy}.png\nblue{copy}.png\n")
+    lines = run_page(stepcredit, "captioning.md", "photos.yaml").splitlines()
+    assert (len(lines), lines[0].split("\t")[0]) == (12, "photos/blue0.png")
+    assert len(json.loads(Path("runs/apdc/predictions.json").read_text())) == 2
+
+
+def test_your_own_documents(stepcredit):
+    tiny_models.t5(Path("google-t5/t5-small"))
+    Path("train.jsonl").write_text('{"text": "the dog runs", "summary": "dog"}')
+    Path("dev.csv").write_text("text,summary1,summary2\nthe cat sleeps,cat,a cat\n")
+    Path("stories").mkdir()
+    Path("stories/a.story").write_text("the bird sings\n@highlight\nbird")
+    for name in ("new.txt", "new.ref"):
+        Path(name).write_text("the dog sleeps\n")
+    assert "rougeLsum" in json.loads(run_page(stepcredit, "summarization.md", "documents.yaml"))
+
+
+def test_a_pretrained_model_straight_to_rl_and_out_again(stepcredit, capfd):
+    tiny_models.t5(Path("google-t5/t5-small"))
+    Path("t5.yaml").write_text(blocks("pretrained.md", "yaml")[0])
+    Path("en").write_text("The dog runs.\n")
+    corpus = json.dumps({"source": "en", "target": "en"})
+    data = f"--data.train={corpus}", f"--data.validation={corpus}"
+    stepcredit("fit", "-c=translation/apdc", "-c=t5.yaml", *data, "--trainer.max_steps=1")
+    stepcredit(*shlex.split(blocks("pretrained.md", "sh")[0])[1:])
+    ours = stepcredit("generate", "--checkpoint=runs/apdc/checkpoints/best.ckpt", "en").out
+    exec(blocks("pretrained.md", "python")[0], {})
+    assert capfd.readouterr().out == ours

@@ -31,7 +31,7 @@ data:
     batch_tokens: 1200
 checkpoints: {monitor: val/cider}
 trainer:
-  max_epochs: 7
+  max_epochs: 12
   max_time: "00:00:38:00"
   gradient_clip_val: 1.0
   callbacks:

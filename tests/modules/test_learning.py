@@ -27,12 +27,12 @@ SOURCES = [" ".join(words) for words in product(WORDS, repeat=2)]
 TARGETS = [" ".join(WORDS[word] for word in reversed(text.split())) for text in SOURCES]
 
 
-def fit(model, steps):
+def fit(model, steps, **options):
     Path("s").write_text("\n".join(SOURCES * 4))
     Path("t").write_text("\n".join(TARGETS * 4))
     data = Translation(Corpus("s", "t"), Corpus("s", "t"), vocabulary_size=400)
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-    trainer = Trainer(max_steps=steps, limit_val_batches=0, devices=1, **quiet)
+    trainer = Trainer(max_steps=steps, limit_val_batches=0, devices=1, **quiet, **options)
     trainer.fit(model, data)
     trainer.save_checkpoint("model.ckpt")
     return model
@@ -70,6 +70,13 @@ def test_apg_learns_from_the_reward(alpha):
     )
     assert before < 0.7
     assert mean_reward(fit(model, 150)) > 0.85
+
+
+def test_mixed_precision_rollouts_leave_every_weight_its_gradient():
+    """Autocast may reuse a weight that it cast without gradients, as decoding does."""
+    mle(1)
+    model = fit(APG(init_from="model.ckpt"), 1, precision="bf16-mixed")
+    assert [name for name, weight in model.named_parameters() if weight.grad is None] == []
 
 
 def test_dropout_is_off_for_the_policy_and_on_for_the_correction():

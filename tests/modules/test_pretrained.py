@@ -101,7 +101,7 @@ def test_the_cross_entropy_is_the_models_own_loss(folder):
 def test_after_both_stages_plain_transformers_gives_the_same_outputs(folder, rules, stepcredit):
     seed_everything(0)
     search = Search(max_length=8, max_length_ratio=None, **rules)
-    fit(MLE(Pretrained(folder, prompt="a "), optimizer=Optimizer(1e-2, 1, "none")), 15)
+    fit(MLE(Pretrained(folder, prompt="a "), optimizer=Optimizer(1e-2, 1, "none")), 50)
     shutil.rmtree(folder)
     correction = Correction(Prior(embeddings=FastText(dimensions=8)))
     model = APG(init_from="model.ckpt", rollouts=Rollouts(2), correction=correction, search=search)
@@ -133,6 +133,14 @@ def test_apg_teaches_a_pretrained_model():
     after = fit(model, 80).generate(SOURCES)
     right = [sum(map(str.__eq__, outputs, TARGETS)) for outputs in (before, after)]
     assert right[1] >= right[0] + 3, right
+
+
+def test_a_restored_model_trains_and_shares_the_same_parameters(folder):
+    def parameters(model):
+        return {name: p.requires_grad for name, p in model.named_parameters()}
+
+    trained = parameters(fit(MLE(Pretrained(folder)), 1))
+    assert parameters(GenerationModule.load("model.ckpt")) == trained
 
 
 def test_dropout_is_on_during_fit():

@@ -1,4 +1,4 @@
-"""Every shipped pair of configs trains a few steps, with the network shrunk."""
+"""Every shipped pair of translation configs trains a few steps, with the network shrunk."""
 
 import json
 from pathlib import Path

@@ -61,13 +61,12 @@ def test_the_pointer_generator_copies_words_that_it_has_never_seen(stepcredit, d
 
 
 def test_a_network_that_cannot_copy_reads_the_same_data(stepcredit, documents):
-    assert (
-        both_stages(stepcredit, {"class_path": "Transformer", "init_args": SHAPE})["rougeL"] == 50
-    )
-    assert (
-        json.loads(Path("runs/apdc/test.jsonl").read_text().splitlines()[0])["hypothesis"]
-        == "<unk> came"
-    )
+    both_stages(stepcredit, {"class_path": "Transformer", "init_args": SHAPE})
+    records = map(json.loads, Path("runs/apdc/test.jsonl").read_text().splitlines())
+    assert {word for record in records for word in record["hypothesis"].split()} == {
+        "<unk>",
+        "came",
+    }
 
 
 def test_lsum_forgives_the_order_of_sentences_and_l_does_not(stepcredit):

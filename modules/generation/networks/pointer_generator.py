@@ -94,7 +94,8 @@ class PointerGenerator(RecurrentNetwork[EncodedDocuments]):
         # Each row is reversed within its own length. Packing would do that too, but slowly.
         places = torch.arange(mask.shape[1], device=words.device)
         mirror = rows[:, None], (source.lengths[:, None] - 1 - places).where(mask, places)
-        forwards, backwards = self.forwards(words)[0], self.backwards(words[mirror])[0][mirror]
+        with torch.autocast("cpu", enabled=False):  # oneDNN has no bfloat16 LSTM for many CPUs
+            forwards, backwards = self.forwards(words)[0], self.backwards(words[mirror])[0][mirror]
         states = self.dropout(torch.cat([forwards, backwards], dim=-1))
         ends = torch.cat([forwards[rows, source.lengths - 1], backwards[:, 0]], dim=-1)
         first_place, columns = self._copy_columns(source)

@@ -1,5 +1,6 @@
 """Any `AutoModelForSeq2SeqLM` as a network."""
 
+import copy
 import inspect
 from typing import Any
 
@@ -46,18 +47,18 @@ class Pretrained(Network):
             f"{self.name} has no tokenizer's files. Save them there with the model.",
         )
         super().bind(PretrainedVocabulary.of(model, tokenizer, self.prompt))
+        # Loading unfreezes Marian's fixed position encodings, which saving would then leave out.
+        with torch.device("meta"):
+            for name, parameter in _new_model(self.vocabulary).named_parameters():
+                model.get_parameter(name).requires_grad_(parameter.requires_grad)
         self.model = model.train(self.training)  # it comes in eval mode, and `fit` would leave that
 
     def bind(self, vocabulary: Vocabulary, feature_size: int | None = None) -> None:
         """Build the model that a checkpoint describes, for its weights to fill."""
-        from transformers import AutoModelForSeq2SeqLM
-
         if not isinstance(vocabulary, PretrainedVocabulary):
             raise InputError("A pretrained model works only with its own tokenizer.")
         super().bind(vocabulary)
-        model = AutoModelForSeq2SeqLM.from_config(
-            vocabulary.config, dtype=torch.float32, trust_remote_code=False
-        )
+        model = _new_model(vocabulary)
         # A config can claim ties that the published weights do not have, as Flan-T5's does.
         owners: dict[str, nn.Parameter] = {}
         for name, parameter in list(model.named_parameters(remove_duplicate=False)):
@@ -112,6 +113,13 @@ class Pretrained(Network):
         # Each prefix has keys and values of its own, and a fork copies them layer by layer.
         cache = 2 * (layers + 1) * width * (source_length + length)
         return 0, 4 * (cache + source_length * width + 2 * len(self.vocabulary))
+
+
+def _new_model(vocabulary: PretrainedVocabulary) -> Any:
+    from transformers import AutoModelForSeq2SeqLM
+
+    config = copy.deepcopy(vocabulary.config)
+    return AutoModelForSeq2SeqLM.from_config(config, dtype=torch.float32, trust_remote_code=False)
 
 
 class PretrainedDecoder(Decoder):
