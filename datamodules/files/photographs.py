@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from ..errors import InputError
 
@@ -15,7 +15,7 @@ def read_photograph(path: Path) -> Image.Image:
             image = ImageOps.exif_transpose(stored)
     except FileNotFoundError:
         raise InputError(f"{path} is missing") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise InputError(f"{path} is not an image that Pillow reads") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"{path} is broken ({error})") from error

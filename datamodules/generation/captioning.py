@@ -60,12 +60,12 @@ class Captioning(GenerationData):
         self.vision = vision
         self.regions = [regions] if isinstance(regions, str) else regions
         self.max_length = max_length
-        self.name = name
+        self._description = name
         self._splits: dict[str, _Split] = {}
 
     @property
     def description(self) -> str:
-        return self.name
+        return self._description
 
     @property
     def task(self) -> Task:

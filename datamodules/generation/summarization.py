@@ -40,11 +40,11 @@ class Summarization(TextData):
         require(max_source_length > 1, "max_source_length must leave room beside the end token.")
         self.max_source_length = max_source_length
         self.max_target_length = max_target_length
-        self.name = name
+        self._description = name
 
     @property
     def description(self) -> str:
-        return self.name
+        return self._description
 
     @property
     def task(self) -> Task:

@@ -79,7 +79,7 @@ class MeteorProcess(meteor.Meteor):  # type: ignore[misc]
         return corpus, sentences
 
     def close(self) -> None:
-        if process := vars(self).pop("meteor_p", None):
+        if process := self.__dict__.pop("meteor_p", None):
             process.kill()
             process.communicate()
 

@@ -11,7 +11,7 @@ from stepcredit.datamodules.generation.task import Task
 from stepcredit.modules.generation import Pretrained, Rollouts, Search
 
 from .peers import TransformersGenerate
-from .workload import draw_workloads, own_engines
+from .workload import Engine, draw_workloads, own_engines
 
 _PROMPT = "translate English to German: "
 
@@ -24,7 +24,7 @@ def race_pretrained(name: str, batches: Sequence[Batch], rollouts: Rollouts) -> 
     whole = (next(text_batches(lines, Task(), network.vocabulary, 1 << 20)) for lines in texts)
     workloads = draw_workloads(network, Search(), whole, rollouts)
     peer = TransformersGenerate(network.model, network.vocabulary)
-    engines = {**own_engines(network), "transformers_generate": peer}
+    engines: dict[str, Engine] = {**own_engines(network), "transformers_generate": peer}
 
     seconds = dict.fromkeys(engines, 0.0)
     lengths: dict[str, list[int]] = {engine: [] for engine in engines}
