@@ -44,5 +44,5 @@ def _examples(folders: dict[str, RunFolder]) -> list[str]:
     for row in rows[:_EXAMPLES]:
         texts = [("source", row[0]["source"]), ("reference", "".join(row[0]["references"][:1]))]
         texts += zip(folders, (record["hypothesis"] for record in row), strict=True)
-        lines += ["", *(f"{label:>{width}}  {text}" for label, text in texts)]
+        lines += ["", *(f"{label:>{width}}  {' '.join(text.split())}" for label, text in texts)]
     return lines

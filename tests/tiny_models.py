@@ -83,6 +83,13 @@ def bart(folder):
     return _save(folder, transformers.BartForConditionalGeneration(config), tokenizer)
 
 
+def mbart(folder):
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", *(f"▁{word}" for word in WORDS)]
+    tokenizer = transformers.MBartTokenizer(vocab=[(piece, -1.0) for piece in pieces])
+    config = transformers.MBartConfig(vocab_size=len(tokenizer), **BART_SHAPE)
+    return _save(folder, transformers.MBartForConditionalGeneration(config), tokenizer)
+
+
 def marian(folder):
     torch.manual_seed(0)
     folder.mkdir()

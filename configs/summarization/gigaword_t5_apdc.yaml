@@ -7,7 +7,7 @@ model:
     rollouts: {count: 2, top_n: 5}
     correction:
       class_path: stepcredit.modules.generation.Correction
-      init_args: {alpha: 5.0, beta: 0.03}
+      init_args: {alpha: 5.0, beta: 0.01}
     optimizer: {learning_rate: 3.0e-4, warmup_steps: 10, decay: none}
     search: {beam_size: 4, max_length: 32, max_length_ratio: null}
 data:

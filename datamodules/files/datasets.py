@@ -1,13 +1,12 @@
 """Named columns of a Hugging Face `datasets` data set."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, require
 from .tables import Row, record_texts
-from .text import clean
 
 
 def open_dataset(arguments: dict[str, Any]) -> Any:
@@ -26,6 +25,8 @@ def open_dataset(arguments: dict[str, Any]) -> Any:
     try:
         if any((folder / name).is_file() for name in ("state.json", "dataset_dict.json")):
             dataset = datasets.load_from_disk(str(folder))
+            if isinstance(dataset, datasets.Dataset):
+                dataset = datasets.DatasetDict({str(dataset.split or "train"): dataset})
         else:
             dataset = datasets.load_dataset(**arguments)
     except (OSError, ValueError, TypeError, datasets.exceptions.DatasetsError) as error:
@@ -39,7 +40,10 @@ def open_dataset(arguments: dict[str, Any]) -> Any:
     return dataset[split]
 
 
-def read_dataset(arguments: dict[str, Any], columns: Sequence[str]) -> Iterator[tuple[str, Row]]:
+def read_dataset(
+    arguments: dict[str, Any], columns: Sequence[str], cleaners: Sequence[Callable[[str], str]]
+) -> Iterator[tuple[str, Row]]:
     for number, record in enumerate(open_dataset(arguments), start=1):
         place = f"The dataset {arguments['path']}, row {number}"
-        yield place, [list(map(clean, record_texts(record, name, place))) for name in columns]
+        cells = (record_texts(record, column, place) for column in columns)
+        yield place, [list(map(tidy, texts)) for tidy, texts in zip(cleaners, cells, strict=True)]

@@ -12,16 +12,20 @@ _SENTENCE_ENDS = tuple(".!?'\"`’”)")
 
 def list_stories(folders: Sequence[Path], urls: Path | None) -> list[Path]:
     """Every story, or those of a published split: a story is named by the SHA-1 of its URL."""
-    stories = {
-        path.stem: path
+    paths = [
+        path
         for folder in folders
         for path in sorted(folder.rglob("*.story"))
         if not path.name.startswith("._")  # macOS leaves these beside what it unpacks
-    }
+    ]
     names = " or ".join(map(str, folders))
-    require(bool(stories), f"There is no .story file in {names}.")
+    require(bool(paths), f"There is no .story file in {names}.")
     if urls is None:
-        return list(stories.values())
+        return paths
+    stories = {path.stem: path for path in paths}
+    for path in paths:
+        other = stories[path.stem]
+        require(other == path, f"{path} and {other} have one name, so {urls} cannot choose.")
     wanted = [(n, line.strip()) for n, line in enumerate(read_lines(urls), 1) if line.strip()]
     stems = [
         hashlib.sha1(entry.encode()).hexdigest() if "://" in entry else entry.removesuffix(".story")
@@ -38,7 +42,7 @@ def list_stories(folders: Sequence[Path], urls: Path | None) -> list[Path]:
 
 
 def read_story(path: Path) -> tuple[str, str]:
-    """The article and its summary. Headlines and highlights get the full stop that they lack."""
+    """The article and a line for each highlight. A line with no closing mark gets a full stop."""
     article: list[str] = []
     highlights: list[str] = []
     part = article
@@ -47,4 +51,4 @@ def read_story(path: Path) -> tuple[str, str]:
             part = highlights
         else:
             part.append(line if line.endswith(_SENTENCE_ENDS) else f"{line} .")
-    return " ".join(article), " ".join(highlights)
+    return " ".join(article), "\n".join(highlights)

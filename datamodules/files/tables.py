@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -20,13 +20,9 @@ _SPREADSHEET_RECORD = re.compile(rf"{_SPREADSHEET_CELL}(?:\t{_SPREADSHEET_CELL})
 
 
 def read_table(
-    path: Path, columns: Sequence[Column], verbatim: Sequence[Column] = ()
+    path: Path, columns: Sequence[Column], cleaners: Sequence[Callable[[str], str]]
 ) -> Iterator[tuple[int, Row]]:
-    """The line number and the cleaned cells of each row. Names match in any case.
-
-    `verbatim` columns, such as file names, lose only the space around them.
-    """
-    cleaners = [str.strip if column in verbatim else clean for column in columns]
+    """The line number and cells of each row, through their column's cleaner. Names ignore case."""
     first = next((line for line in read_lines(path) if line.strip()), "")
     if format_suffix(path) in (".jsonl", ".ndjson", ".json") or first.lstrip().startswith("{"):
         rows = _read_json_lines(path, list(map(str, columns)))
@@ -91,10 +87,14 @@ def _read_delimited(
             raise InputError(f"{path}, line {header_line}: two columns are {column!r}. Rename one.")
     wanted = [names.index(_fold(column)) for column in columns]
     lines = islice(read_lines(path), header_line, None)
-    if delimiter != "\t" or '"' in header or _has_spreadsheet_quotes(path, header_line, len(names)):
+    if (
+        delimiter in ",;"
+        or '"' in header
+        or _has_spreadsheet_quotes(path, header_line, len(names), delimiter)
+    ):
         records = _quoted_records(lines, delimiter, path, header_line)
     else:
-        records = enumerate((line.split("\t") for line in lines), start=header_line + 1)
+        records = enumerate((line.split(delimiter) for line in lines), start=header_line + 1)
     named = max(index for index, name in enumerate(names) if name) + 1
     for number, cells in records:
         if not any(cell.strip() for cell in cells):
@@ -156,15 +156,15 @@ def _quoted_records(
         ) from None
 
 
-def _has_spreadsheet_quotes(path: Path, header_line: int, width: int) -> bool:
-    """Whether every quote in a TSV file is one that a spreadsheet would have written.
+def _has_spreadsheet_quotes(path: Path, header_line: int, width: int, delimiter: str) -> bool:
+    """Whether every quote in a file of tabs or bars is one that a spreadsheet would have written.
 
     Corpora keep quotes as plain text. Read as quoting, a stray one would swallow later rows.
     """
     pending: list[str] = []
     quotes = 0
     for line in islice(read_lines(path), header_line, None):
-        pending.append(line)
+        pending.append(line.replace(delimiter, "\t"))
         quotes += line.count('"')
         if quotes % 2:
             continue

@@ -28,6 +28,11 @@ def clean(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
+def clean_lines(text: str) -> str:
+    """`clean`, but keeping the line breaks, which mark a summary's sentences."""
+    return "\n".join(filter(None, map(clean, text.split("\n"))))
+
+
 def format_suffix(path: Path) -> str:
     """The ending that names a file's format: `.tsv` for `train.TSV.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix

@@ -218,7 +218,7 @@ class GenerationData(LightningDataModule, ABC):
     def _sample_sentences(self) -> list[str]:
         """A uniform sample of the training text, drawn in one pass with bounded memory."""
         passages = (
-            text[start : start + _SUBWORD_PASSAGE]
+            text[start : start + _SUBWORD_PASSAGE].replace("\n", " ")
             for text in self._training_texts()
             for start in range(0, len(text), _SUBWORD_PASSAGE)
         )

@@ -13,7 +13,7 @@ from ..files.locations import find_path
 from .base import GenerationData
 from .corpus import Example
 from .images.annotations import Captions, Picture
-from .images.features import Images, extract, import_regions
+from .images.features import Images, Naming, extract, import_regions
 from .images.vision import Extractor, VisionModel
 from .sources import Sources
 from .task import Task
@@ -38,6 +38,7 @@ class Captioning(GenerationData):
         test: Those for `test` and `predict`.
         vision: The model that extracts regions from the photographs, once.
         regions: Precomputed regions to use instead: TSV files, or folders of `.npz` or `.npy`.
+        regions_named_by: Whether they go by an image's file or its id. By default, what fits.
         max_length: Training captions with more tokens than this are skipped.
         name: What reports call this data.
     """
@@ -50,6 +51,7 @@ class Captioning(GenerationData):
         *,
         vision: VisionModel = VisionModel(),
         regions: str | list[str] | None = None,
+        regions_named_by: Naming | None = None,
         max_length: int = 64,
         name: str = "captioned images",
         **kwargs: Any,
@@ -59,6 +61,7 @@ class Captioning(GenerationData):
         self._captions = {"train": train, "validation": validation, "test": test}
         self.vision = vision
         self.regions = [regions] if isinstance(regions, str) else regions
+        self.regions_named_by = regions_named_by
         self.max_length = max_length
         self._description = name
         self._splits: dict[str, _Split] = {}
@@ -113,7 +116,8 @@ class Captioning(GenerationData):
             return self._splits[split]
         pictures = self._captions_of(split).read(split)
         if self.regions:
-            store, found = import_regions([find_path(name) for name in self.regions], pictures)
+            places = [find_path(name) for name in self.regions]
+            store, found = import_regions(places, pictures, self.regions_named_by)
         else:
             folder = self.folder(split)
             store, found = extract(self._extractor, [folder / p.name for p in pictures])

@@ -1,6 +1,6 @@
 """Text sources and their references, as a config describes them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from ..files.datasets import open_dataset, read_dataset
 from ..files.locations import find_file, find_folder
 from ..files.stories import list_stories, read_story
 from ..files.tables import Column, Row, read_table
+from ..files.text import clean, clean_lines
 
 
 class Example(NamedTuple):
@@ -45,21 +46,23 @@ class Corpus:
     def __iter__(self) -> Iterator[Example]:
         return self.read()
 
-    def read(self, join_sources: bool = False) -> Iterator[Example]:
-        """With `join_sources`, a list in a source cell is a document's sentences."""
+    def read(self, documents: bool = False) -> Iterator[Example]:
+        """For `documents`, a source cell may list sentences, and references keep their lines."""
         self._check()
         if self.stories:
             for article, summary in map(read_story, self._files()):
                 yield Example(article, [summary] if summary else [])
         elif self.table or self.dataset:
-            for place, (sources, *columns) in self._rows():
+            for place, (sources, *columns) in self._rows(clean_lines if documents else clean):
                 require(
-                    join_sources or len(sources) <= 1,
+                    documents or len(sources) <= 1,
                     f"{place}: {self.source!r} is a list. Give one source per line.",
                 )
                 if self.join_targets:
-                    columns = [[_join(texts)] for texts in columns]
-                yield Example(_join(sources), [text for texts in columns for text in texts if text])
+                    separator = "\n" if documents else " "
+                    columns = [[separator.join(filter(None, texts))] for texts in columns]
+                references = [text for texts in columns for text in texts if text]
+                yield Example(" ".join(filter(None, sources)), references)
         else:
             for source, *references in read_aligned(self._files()):
                 yield Example(source, [text for text in references if text])
@@ -91,11 +94,13 @@ class Corpus:
         require(bool(present), f"The corpus of {self.source} names no target.")
         return [self.source, *present]
 
-    def _rows(self) -> Iterator[tuple[str, Row]]:
+    def _rows(self, clean_target: Callable[[str], str]) -> Iterator[tuple[str, Row]]:
+        columns = self._columns()
+        cleaners = [clean, *[clean_target] * (len(columns) - 1)]
         if self.dataset:
-            return read_dataset(self.dataset, list(map(str, self._columns())))
+            return read_dataset(self.dataset, list(map(str, columns)), cleaners)
         (path,) = self._files()
-        return ((f"{path}, line {line}", row) for line, row in read_table(path, self._columns()))
+        return ((f"{path}, line {line}", row) for line, row in read_table(path, columns, cleaners))
 
     def _files(self) -> list[Path]:
         if self.stories:
@@ -103,7 +108,3 @@ class Corpus:
             urls = find_file(self.urls) if self.urls else None
             return list_stories([find_folder(name) for name in folders], urls)
         return [find_file(str(name)) for name in ([self.table] if self.table else self._columns())]
-
-
-def _join(sentences: list[str]) -> str:
-    return " ".join(filter(None, sentences))

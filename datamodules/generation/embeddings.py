@@ -20,6 +20,7 @@ from .vocabularies.base import Vocabulary
 
 Vectors = NDArray[np.float32]
 
+_FEW_TOKENS = 5000  # beyond this, only the tokens that occur get room for their n-grams
 _WORD_STARTS = "▁Ġ"  # SentencePiece's, and that of byte-level BPE
 
 log = logging.getLogger(__name__)
@@ -72,11 +73,14 @@ class FastText:
         total = len(pairs.targets.lengths)
         rows = range(0, total, math.ceil(total / self.max_sentences))
         text = folder / "targets.txt"
+        seen: set[str] = set()
         with text.open("w", encoding="utf-8") as file:
             for row in tqdm(rows, "Writing targets for fastText", unit=" sentences"):
                 # fastText reads a line's end as </s>, which is also the end token's piece.
                 tokens = pairs.targets[row][:-1].tolist()
-                print(*(pieces[token] for token in tokens if token < len(pieces)), file=file)
+                words = [pieces[token] for token in tokens if token < len(pieces)]
+                seen.update(words)
+                print(*words, file=file)
         log.info(f"Training fastText on {len(rows):,} targets.")
         model = fasttext.train_unsupervised(
             str(text),
@@ -85,13 +89,13 @@ class FastText:
             epoch=self.epochs,
             minCount=1,
             # One thread initializes only the matrix's first tenth. This puts every token in it.
-            bucket=20 * len(pieces),
+            bucket=20 * min(len(pieces), max(len(seen) + 1, _FEW_TOKENS)),
             thread=self.threads,
             verbose=2 if sys.stderr.isatty() else 0,
         )
         text.unlink()
-        seen = set(model.get_words())
-        return _table(pieces, {p: model.get_word_vector(p) for p in pieces if p in seen})
+        learnt = set(model.get_words())
+        return _table(pieces, {p: model.get_word_vector(p) for p in pieces if p in learnt})
 
 
 def _read(path: Path, pieces: list[str]) -> Vectors:

@@ -27,10 +27,12 @@ class HeldOutExamples(Dataset[Batch]):
         self._sources = sources
         firsts = [Example(source, ["".join(references[:1])]) for source, references in examples]
         self._rows = sources.tokenize(firsts, vocabulary)
-        longest = min(_MAX_TARGET_TOKENS, vocabulary.max_length)
+        longest = min(_MAX_TARGET_TOKENS, vocabulary.max_target_length)
         self._targets = [row.targets[0][:longest] for row in self._rows]
         limit = (
-            min(sources.max_length, vocabulary.max_length) if isinstance(sources, Texts) else None
+            min(sources.max_length, vocabulary.max_source_length)
+            if isinstance(sources, Texts)
+            else None
         )
         if cut := [line for line, row in enumerate(self._rows, 1) if len(row.source) == limit]:
             log.warning(

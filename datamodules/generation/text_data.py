@@ -39,7 +39,7 @@ class TextData(GenerationData):
 
     def examples(self, split: str) -> Iterator[Example]:
         for corpus in self.corpora(split):
-            yield from corpus.read(join_sources=self._sources_are_documents)
+            yield from corpus.read(documents=self._sources_are_documents)
 
     def sources(self, split: str) -> Sources:
         return Texts(self.task.max_source_length)

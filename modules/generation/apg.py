@@ -1,5 +1,6 @@
 """Advantage-function-weighted policy gradient (Cheng, Luo and Yin, AAAI 2021)."""
 
+from contextlib import nullcontext
 from typing import Any
 
 from torch import Tensor
@@ -33,6 +34,8 @@ class APG(GenerationModule):
             CIDEr or ROUGE-L.
         rollouts: How samples and their rollouts are drawn.
         correction: Adds APDC, or PDC where its alpha is 0. Without one, this is plain APG.
+        encoder_dropout: Leave the encoder's dropout on. A sample, its rollouts and its scoring
+            share one encoding, so they still follow one policy.
         optimizer: AdamW and its schedule.
     """
 
@@ -43,6 +46,7 @@ class APG(GenerationModule):
         reward: Reward | None = None,
         rollouts: Rollouts = Rollouts(),
         correction: Correction | None = None,
+        encoder_dropout: bool = False,
         optimizer: Optimizer = Optimizer(learning_rate=1e-4, warmup_steps=50, decay="none"),
         **kwargs: Any,
     ) -> None:
@@ -50,6 +54,7 @@ class APG(GenerationModule):
         self._chosen_reward = reward
         self.rollouts = rollouts
         self.correction = correction
+        self.encoder_dropout = encoder_dropout
 
     def on_fit_start(self) -> None:
         chosen = self._chosen_reward
@@ -60,9 +65,10 @@ class APG(GenerationModule):
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
         network, limits = self.network, self.search.limits(batch.source)
+        with nullcontext() if self.encoder_dropout else self.without_dropout():
+            encoded = network.encode(batch.source)
         # The policy that is scored is the one that drew: no dropout, and the same top N.
         with self.without_dropout():
-            encoded = network.encode(batch.source)
             samples = self.rollouts.sample(network, encoded, limits)
             rollouts = self.rollouts.continue_prefixes(network, encoded, samples, limits)
             logits = network.score(encoded, samples.tokens)

@@ -40,7 +40,7 @@ def save_pretrained(network: Network, search: Search, task: Task, folder: Path) 
         **(beams if search.beam_size > 1 else {}),
     )
     tokenizer = copy.deepcopy(vocabulary.tokenizer)
-    tokenizer.model_max_length = min(task.max_source_length, vocabulary.max_length)
+    tokenizer.model_max_length = min(task.max_source_length, vocabulary.max_source_length)
 
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:

@@ -26,7 +26,8 @@ _PATTERNS = {
 _TITLES = "mr|mrs|ms|dr|prof|st|jr|sr|gen|sen|rep|gov|lt|col|sgt|capt|rev|vs"
 _SENTENCE_END = regex.compile(
     # Not after an initial, "u.s." or a title. Tokenized text has a space before a closing quote.
-    rf"(?<!\b(?:\p{{L}}|{_TITLES}))\.+(?:[\"'’”)\]]+|\s(?:''|[’”)]))?(?=\s)"
+    rf"(?<!\b(?:\p{{L}}|\p{{L}}\.\p{{L}} |(?:{_TITLES}) ?))"
+    r"\.+(?:[\"'’”)\]]+|\s(?:''|[’”)]))?(?=\s)"
     r"|[!?؟।]+[\"'’”)\]]*(?=\s)|[。！？]+[」』”）]*",
     regex.IGNORECASE,
 )
@@ -63,5 +64,5 @@ def _stem(word: str) -> str:
 
 
 def one_sentence_per_line(text: str) -> str:
-    """As ROUGE-Lsum wants it. rouge-score's own splitter would need a download."""
-    return str(_SENTENCE_END.sub("\\g<0>\n", text))
+    """As ROUGE-Lsum wants it, unless it has lines. rouge-score's splitter needs a download."""
+    return text if "\n" in text else str(_SENTENCE_END.sub("\\g<0>\n", text))

@@ -45,7 +45,7 @@ def _contact_sheet(pictures: list[tuple[Image, str]]) -> NDArray[np.uint8]:
     from matplotlib.figure import Figure
 
     rows = -(-len(pictures) // _COLUMNS)
-    figure = Figure(figsize=(3 * _COLUMNS, 3.4 * rows), dpi=90, layout="constrained")
+    figure = Figure(figsize=(3 * _COLUMNS, 3.7 * rows), dpi=90, layout="constrained")
     for place, (image, caption) in enumerate(pictures, start=1):
         axes = figure.add_subplot(rows, _COLUMNS, place)
         axes.imshow(image)

@@ -2,6 +2,7 @@ import base64
 import json
 import logging
 import pickle
+import tempfile
 from pathlib import Path
 from unittest import mock
 
@@ -29,6 +30,7 @@ FORMATS = {
     "coco.json": json.dumps(COCO, indent=1),
     "tokens.txt": "a  b.jpg#0\tOne, #1\nc.jpg#0\tThree\n\na  b.jpg#1\tTwo\nc.jpg#1\t\n",
     "captions.txt": 'image,caption\na  b.jpg,"One, #1"\nc.jpg,Three\na  b.jpg,Two\n',
+    "lists.csv": 'image,caption\na  b.jpg,"[""One, #1"", ""Two""]"\nc.jpg,[\'Three\']\n',
     "lines.json": '{"image": "a  b.jpg", "caption": ["One, #1", "Two"]}\n'
     '{"image": "c.jpg", "caption": "Three"}',
 }
@@ -44,6 +46,11 @@ def test_annotations(name):
     ]
     Path("list").write_text("c\r\n\r\na  b.jpg\r\n")
     assert Captions(name, only="list").read("train") == pictures[::-1]
+
+
+def test_quotes_between_bars_are_text():
+    Path("a.csv").write_text('image| number| caption\na.jpg| 0| " Free hugs " , it says\n')
+    assert Captions("a.csv").read("train")[0].captions == ['" Free hugs " , it says']
 
 
 def test_karpathys_splits():
@@ -230,7 +237,7 @@ def write_tsv(regions=REGIONS):
 def write_arrays(regions=REGIONS):
     Path("regions").mkdir()
     np.savez("regions/7.npz", x=regions[7].T, num_bbox=len(regions[7]), bbox=np.zeros(4))
-    np.savez_compressed("regions/c.npz", feat=regions[9])
+    np.savez_compressed("regions/9.npz", feat=regions[9])
     return "regions"
 
 
@@ -248,6 +255,26 @@ def test_precomputed_regions_of_varying_count(write):
         assert images.features[images.mask].tolist() == np.concatenate([*REGIONS.values()]).tolist()
 
 
+def test_no_image_gets_anothers_regions():
+    def regions(files, arrays, **settings):
+        images = [{"id": number, "file_name": name} for number, name in enumerate(files)]
+        Path("a.json").write_text(json.dumps({"images": images}))
+        folder = Path(tempfile.mkdtemp(dir="."))
+        for value, name in enumerate(arrays):
+            (folder / name).parent.mkdir(exist_ok=True)
+            np.save(folder / name, np.full((1, 1), value))
+        data = Captioning(test=Captions("a.json"), regions=str(folder), **settings)
+        return data.sources("test").collate([[0], [1]]).features.flatten().tolist()
+
+    assert regions(["cats/a.jpg", "dogs/a.jpg"], ["dogs/a", "cats/a"]) == [1, 0]
+    assert regions(["1.jpg", "2.jpg"], ["0", "1"]) == [0, 1]
+    assert regions(["1.jpg", "2.jpg"], ["0", "1", "2"], regions_named_by="file") == [1, 2]
+    with pytest.raises(InputError, match="fit both"):
+        regions(["1.jpg", "2.jpg"], ["0", "1", "2"])
+    with pytest.raises(InputError, match="go by 'a'"):
+        regions(["cats/a.jpg", "dogs/a.jpg"], ["a"])
+
+
 def test_bad_regions(caplog):
     assert len(precomputed(write_tsv({7: REGIONS[7]})).pictures("test")) == 1
     assert "c.jpg has no regions" in caplog.text
@@ -260,6 +287,6 @@ def test_bad_regions(caplog):
         precomputed("cut.tsv").pictures("test")
 
     folder = write_arrays()
-    np.savez("regions/c.npz", feat=np.array([print], dtype=object))
+    np.savez("regions/9.npz", feat=np.array([print], dtype=object))
     assert len(precomputed(folder).pictures("test")) == 1
-    assert "c.npz is broken (Object arrays" in caplog.text
+    assert "9.npz is broken (Object arrays" in caplog.text

@@ -76,7 +76,7 @@ def test_stories_and_their_published_lists():
     Path(f"cnn/stories/{hashlib.sha1(url.encode()).hexdigest()}.story").write_text(STORY)
     Path("mail/b.story").write_bytes(b"\r\n@highlight\r\n\r\nNo article\r\n")
     Path("mail/._b.story").write_bytes(b"\0\5")
-    rain = ("(CNN) -- A title . It rained.", ["Rain fell . Wet?"])
+    rain = ("(CNN) -- A title . It rained.", ["Rain fell .\nWet?"])
     assert list(Corpus(stories=["cnn", "mail"])) == [rain, ("", ["No article ."])]
     Path("urls").write_text(f"{url}\n\n")
     assert list(Corpus(stories=["cnn", "mail"], urls="urls")) == [rain]
@@ -84,11 +84,30 @@ def test_stories_and_their_published_lists():
         list(Corpus(stories="mail", urls="urls"))
 
 
+def test_stories_of_one_name_in_two_folders():
+    for folder in "ab":
+        Path(folder).mkdir()
+        Path(folder, "1.story").write_text(STORY)
+    assert len(list(Corpus(stories=["a", "b"]))) == 2
+    Path("urls").write_text("1.story")
+    with pytest.raises(InputError, match="have one name"):
+        list(Corpus(stories=["a", "b"], urls="urls"))
+
+
+def test_a_summary_keeps_its_lines_for_lsum_but_not_for_the_model():
+    Path("a.csv").write_text('text,summary\nx,"a  b\r\n\r\nc"\n')
+    (batch,) = (
+        data := Summarization(Corpus("text", "summary", "a.csv"), vocabulary_size=300)
+    ).train_dataloader()
+    assert batch.references == [["a b\nc"]]
+    assert batch.target.tolist() == data.vocabulary.encode(["a b c"])
+
+
 def test_lists_are_a_documents_sentences_and_several_references(records):
     data = Summarization(test=Corpus("text", "summary", records))
     assert data.held_out("test") == [("One. Two.", ["a", "b"]), ("Three.", ["c"])]
     data = Summarization(test=Corpus("text", "summary", records, join_targets=True))
-    assert data.held_out("test")[0] == ("One. Two.", ["a b"])
+    assert data.held_out("test")[0] == ("One. Two.", ["a\nb"])
 
 
 @pytest.mark.parametrize(
@@ -125,6 +144,8 @@ def test_datasets_serve_summarization_and_translation(datasets, records):
     assert train.fingerprint() != test.fingerprint()
     with pytest.raises(InputError, match=r"one of \['train', 'test'\]"):
         list(Corpus("a", "b", dataset={"path": "saved"}))
+    with pytest.raises(InputError, match="Set the split"):
+        list(Corpus("a", "b", dataset={"path": "saved/train", "split": "train[:1]"}))
     with pytest.raises(InputError, match="row 1: there is no key 'body'"):
         list(Corpus("body", "summary", dataset=arguments))
     with pytest.raises(InputError, match="Could not load the dataset"):

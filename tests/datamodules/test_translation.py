@@ -15,7 +15,7 @@ from stepcredit.datamodules.generation import (
     SyntheticTranslation,
     Translation,
     Vocabulary,
-    translation,
+    base,
 )
 from stepcredit.datamodules.generation.batching import TokenBatches
 from stepcredit.datamodules.generation.grammar import Grammar
@@ -78,7 +78,7 @@ def test_tokens_are_mapped_and_not_copied_to_workers(data):
 
 
 def test_a_large_corpus_is_sampled_from_end_to_end(monkeypatch):
-    monkeypatch.setattr(translation, "_VOCABULARY_SENTENCES", 100)
+    monkeypatch.setattr(base, "_SUBWORD_SENTENCES", 100)
     Path("s").write_text("".join(f"{n}\n" for n in range(5000)))
     sample = list(map(int, Translation(Corpus("s", "s"))._sample_sentences()))
     assert len(sample) == 100

@@ -79,14 +79,19 @@ def test_mixed_precision_rollouts_leave_every_weight_its_gradient():
     assert [name for name, weight in model.named_parameters() if weight.grad is None] == []
 
 
-def test_dropout_is_off_for_the_policy_and_on_for_the_correction():
+@pytest.mark.parametrize("encoder_dropout", [False, True])
+def test_dropout_is_off_for_the_policy_and_on_for_the_correction(encoder_dropout):
     mle(1)
-    model = APG(init_from="model.ckpt", correction=Correction(Prior(temperature=1)))
+    model = APG(
+        init_from="model.ckpt",
+        correction=Correction(Prior(temperature=1)),
+        encoder_dropout=encoder_dropout,
+    )
     assert model.trained_vocabulary() is not None
     modes = []
     model.network.encoder_norm.register_forward_hook(lambda norm, *_: modes.append(norm.training))
     fit(model, 2)
-    assert modes == [False, True, False, True]
+    assert modes == [encoder_dropout, True] * 2
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def fit(model, steps, task=Summarization, **options):
 @torch.no_grad()
 def test_the_forked_cache_equals_the_models_own_forward_pass(folder):
     network = loaded(folder).eval()
-    start, sources = network.vocabulary.start, network.vocabulary.encode_sources(SOURCES[:3])
+    start, sources = network.vocabulary.start, network.vocabulary.encode_sources(SOURCES[:3], 99)
     decoder = network.decoder(network.encode(Sequences.pad(sources)), 20)
     paths = [(source, []) for source in sources]
     for parents, tokens in [
@@ -84,7 +84,7 @@ def test_the_cross_entropy_is_the_models_own_loss(folder):
     inputs["labels"][inputs["labels"] == tokenizer.pad_token_id] = -100
     batch = mock.Mock(
         ids=[0, 1],
-        source=Sequences.pad(network.vocabulary.encode_sources(SOURCES[:2])),
+        source=Sequences.pad(network.vocabulary.encode_sources(SOURCES[:2], 99)),
         target=Sequences.pad(network.vocabulary.encode(TARGETS[:2])),
     )
     with mock.patch.object(model, "log"):
@@ -155,7 +155,7 @@ def test_dropout_is_on_during_fit():
 @torch.no_grad()
 def test_bart_begins_every_sample_as_its_tokenizer_does_and_keeps_within_its_positions():
     network = loaded(tiny_models.bart(Path("bart"))).eval()
-    encoded = network.encode(Sequences.pad(network.vocabulary.encode_sources(SOURCES)))
+    encoded = network.encode(Sequences.pad(network.vocabulary.encode_sources(SOURCES, 99)))
     assert set(Rollouts().sample(network, encoded, torch.full((8,), 3)).tokens[:, 0].tolist()) == {
         0
     }
@@ -163,6 +163,23 @@ def test_bart_begins_every_sample_as_its_tokenizer_does_and_keeps_within_its_pos
     assert (len(row.source), row.source[-1]) == (40, 2)
     with pytest.raises(InputError, match="at most 40 tokens"):
         network.score(encoded, torch.zeros(8, 41, dtype=torch.long))
+
+
+def test_a_multilingual_model_needs_its_own_language_codes():
+    folder = tiny_models.mbart(Path("mbart"))
+    with pytest.raises(InputError, match=r"Set model\.network\.tokenizer\.tgt_lang"):
+        loaded(folder, tokenizer={"src_lang": "en_XX"})
+    with pytest.raises(InputError, match="de"):
+        loaded(folder, tokenizer={"src_lang": "en_XX", "tgt_lang": "de"})
+    vocabulary = loaded(folder, tokenizer={"src_lang": "en_XX", "tgt_lang": "de_DE"}).vocabulary
+    (cut,) = vocabulary.encode_sources(["the red dog runs"], max_length=4)
+    assert [vocabulary.pieces()[token] for token in (*cut, vocabulary.start)] == [
+        "▁the",
+        "▁red",
+        "</s>",
+        "en_XX",
+        "de_DE",
+    ]
 
 
 def test_a_checkpoint_cannot_choose_code_to_run():

@@ -161,11 +161,16 @@ def test_rouge_l_in_other_scripts(language, hypothesis, reference, expected):
     [
         ["Dr. J. Doe left the U.S. in 2015.", '"Why?"', "Nobody knows."],
         ["the u.s. paid 3.5 million .", "he said `` no . ''", "done"],
+        ["mr . doe left the u.s . army .", "plan b .", "done"],
         ["猫在睡觉。", "狗呢？", "不知道"],
     ],
 )
 def test_sentences(parts):
     assert [line.strip() for line in one_sentence_per_line(" ".join(parts)).splitlines()] == parts
+
+
+def test_given_lines_are_the_sentences():
+    assert one_sentence_per_line("One. Two\nthree") == "One. Two\nthree"
 
 
 @needs_java

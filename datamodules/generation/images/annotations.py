@@ -1,8 +1,10 @@
 """Which photograph has which captions, in the formats that data sets come in."""
 
+import ast
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
@@ -62,9 +64,9 @@ class Captions:
 
     def _read_table(self, path: Path) -> Iterator[tuple[str, list[str]]]:
         columns = [self.image_column, self.caption_column]
-        for line, (names, captions) in read_table(path, columns, verbatim=[self.image_column]):
+        for line, (names, captions) in read_table(path, columns, [str.strip, clean]):
             require(len(names) == 1 and any(names), f"{path}, line {line}: name one image.")
-            yield names[0], captions
+            yield names[0], [text for cell in captions for text in _unpacked(cell)]
 
     def _read_json(self, path: Path, split: str) -> list[Picture]:
         try:
@@ -88,11 +90,22 @@ class Captions:
             ) from None
 
 
+def _unpacked(cell: str) -> list[str]:
+    """A table that was saved from a data frame has all of an image's captions as a list."""
+    if cell.startswith(('["', "['")):
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError):
+                texts = parse(cell)
+                if isinstance(texts, list) and all(isinstance(text, str) for text in texts):
+                    return texts
+    return [cell]
+
+
 def _read_coco(contents: Any, path: Path) -> list[Picture]:
-    pictures = {i["id"]: Picture(i["file_name"], i["id"], []) for i in contents["images"]}
+    pictures = {str(i["id"]): Picture(i["file_name"], i["id"], []) for i in contents["images"]}
     for annotation in contents.get("annotations", []):  # a test server's set has none
-        image = annotation["image_id"]
-        require(image in pictures, f"{path}: a caption is of image {image!r}, which is not listed.")
+        image = str(annotation["image_id"])
+        require(image in pictures, f"{path}: a caption is of image {image}, which is not listed.")
         pictures[image].captions.extend(_kept([annotation["caption"]]))
     return list(pictures.values())
 

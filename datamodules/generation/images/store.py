@@ -82,6 +82,9 @@ class FeatureStore:
     def __contains__(self, key: str) -> bool:
         return key in self._places
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
     def __getitem__(self, key: str) -> Features:
         first, regions, size = self._places[key]
         return self._values[first : first + regions * size].reshape(regions, size)

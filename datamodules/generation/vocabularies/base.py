@@ -22,7 +22,7 @@ class Vocabulary(ABC):
     kind: ClassVar[str]
     pad, unknown, start, end = 0, 1, 2, 3
     first: int | None = None  # a token that every output must begin with, such as its language's
-    max_length = sys.maxsize  # the positions that a pretrained model has
+    max_source_length = max_target_length = sys.maxsize  # the positions that a pretrained model has
 
     def __init__(self, model: bytes) -> None:
         self.model = model
@@ -46,19 +46,16 @@ class Vocabulary(ABC):
     def decode(self, sequences: Iterable[list[int]], copied: Sequence[str] = ()) -> list[str]:
         """One line of text for each list of ids, all for the source that has the words `copied`."""
 
-    def encode_sources(self, texts: Sequence[str]) -> list[list[int]]:
-        return self.encode(texts)
+    def encode_sources(self, texts: Sequence[str], max_length: int) -> list[list[int]]:
+        """The ids of each text as an input. One that is cut keeps its end token."""
+        return [[*ids[:-1][: max_length - 1], self.end] for ids in self.encode(texts)]
 
     def tokenize(self, examples: Sequence[Example], max_source_length: int) -> list[Tokenized]:
-        """Both sides of each example. A source that is cut keeps its end token."""
-        max_source_length = min(max_source_length, self.max_length)
-        sources = self.encode_sources([example.source for example in examples])
-        targets = iter(self.encode([text for example in examples for text in example.references]))
+        """Both sides of each example."""
+        sources = self.encode_sources([example.source for example in examples], max_source_length)
+        references = (text for example in examples for text in example.references)
+        targets = iter(self.encode([text.replace("\n", " ") for text in references]))
         return [
-            Tokenized(
-                [*source[:-1][: max_source_length - 1], *source[-1:]],
-                list(islice(targets, len(example.references))),
-                [],
-            )
+            Tokenized(source, list(islice(targets, len(example.references))), [])
             for example, source in zip(examples, sources, strict=True)
         ]

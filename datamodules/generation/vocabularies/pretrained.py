@@ -2,6 +2,7 @@
 
 import base64
 import json
+import sys
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -27,7 +28,9 @@ class PretrainedVocabulary(Vocabulary):
         self.prompt: str = contents["prompt"]
         self.start, self.first, self._size = contents["start"], contents["first"], contents["size"]
         self.config: Any = AutoConfig.for_model(**_without_code(contents["config"]))
-        self.max_length = getattr(self.config, "max_position_embeddings", self.max_length)
+        positions = getattr(self.config, "max_position_embeddings", sys.maxsize)
+        self.max_source_length = getattr(self.config, "max_encoder_position_embeddings", positions)
+        self.max_target_length = getattr(self.config, "max_decoder_position_embeddings", positions)
         self.ties: dict[str, str] = contents[
             "ties"
         ]  # a shared parameter's first name, by its others
@@ -48,6 +51,7 @@ class PretrainedVocabulary(Vocabulary):
     def of(cls, model: Any, tokenizer: Any, prompt: str) -> "PretrainedVocabulary":
         end, generation = tokenizer.eos_token_id, model.generation_config
         require(end is not None, f"The tokenizer of {model.name_or_path} has no end token.")
+        _require_languages(tokenizer)
         # An empty target shows its frame: BART puts <s> before it, and mBART a language after it.
         frame = tokenizer(text_target="")["input_ids"]
         middle = frame.index(end) if end in frame else len(frame)
@@ -93,16 +97,33 @@ class PretrainedVocabulary(Vocabulary):
         first = [] if self.first is None else [self.first]
         return [[*first, *ids, self.end] for ids in rows["input_ids"]]
 
-    def encode_sources(self, texts: Sequence[str]) -> list[list[int]]:
+    def encode_sources(self, texts: Sequence[str], max_length: int) -> list[list[int]]:
         if not texts:
             return []
-        rows = self.tokenizer([self.prompt + text for text in texts], verbose=False)["input_ids"]
-        return [ids or [self.end] for ids in rows]
+        prompted = [self.prompt + text for text in texts]
+        rows = self.tokenizer(
+            prompted, truncation=True, max_length=min(max_length, self.max_source_length)
+        )
+        return [ids or [self.end] for ids in rows["input_ids"]]
 
     def decode(self, sequences: Iterable[list[int]], copied: Sequence[str] = ()) -> list[str]:
         rows = ([token for token in ids if token < self._spelt] for ids in sequences)
         texts = (self.tokenizer.decode(ids, skip_special_tokens=True) for ids in rows)
         return [" ".join(text.split()) for text in texts]
+
+
+def _require_languages(tokenizer: Any) -> None:
+    """A multilingual tokenizer would silently fall back on English, or on its unknown token."""
+    if not hasattr(tokenizer, "set_tgt_lang_special_tokens"):
+        return
+    for name in ("src_lang", "tgt_lang"):
+        code = tokenizer.init_kwargs.get(name)
+        require(bool(code), f"This model is multilingual. Set model.network.tokenizer.{name}.")
+        token = getattr(tokenizer, "lang_code_to_token", {}).get(code, code)
+        require(
+            tokenizer.convert_tokens_to_ids(token) not in (None, tokenizer.unk_token_id),
+            f"{name} is {code!r}, which is none of this model's language codes.",
+        )
 
 
 def _without_code(settings: dict[str, Any]) -> dict[str, Any]:

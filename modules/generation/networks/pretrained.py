@@ -41,7 +41,10 @@ class Pretrained(Network):
                 name, dtype=torch.float32, trust_remote_code=False
             )
             options: dict[str, Any] = (self.tokenizer or {}) | {"trust_remote_code": False}
-            tokenizer = AutoTokenizer.from_pretrained(name, **options)
+            try:
+                tokenizer = AutoTokenizer.from_pretrained(name, **options)
+            except KeyError as error:  # M2M100 looks its language codes up at once
+                raise InputError(f"The tokenizer of {self.name} does not know {error}.") from error
         require(
             len(tokenizer) > len(tokenizer.all_special_ids) + 1,
             f"{self.name} has no tokenizer's files. Save them there with the model.",
@@ -99,9 +102,9 @@ class Pretrained(Network):
 
     def require_positions(self, length: int) -> None:
         require(
-            length <= self.vocabulary.max_length,
-            f"{self.name} writes at most {self.vocabulary.max_length} tokens. Lower the search's "
-            "max_length and the data's limit on targets.",
+            length <= self.vocabulary.max_target_length,
+            f"{self.name} writes at most {self.vocabulary.max_target_length} tokens. Lower the "
+            "search's max_length and the data's limit on targets.",
         )
 
     def decoder(self, encoded: Encoded, max_prefixes: int) -> Decoder:
