@@ -76,6 +76,8 @@ def _read_delimited(
     if all(column.isdecimal() for column in columns):
         header_line, header, delimiter = 0, "", _guess_delimiter(path, first)
         first_cells = first.split("\t") if delimiter == "\t" else _split(first, delimiter)
+        if all(cell.startswith('"') and cell.endswith('"') for cell in first.split(delimiter)):
+            header = first  # it shows that the whole file is quoted
         names = [str(number) for number in range(1, len(first_cells) + 1)]
         if not set(columns) <= set(names):
             raise InputError(f"{path} has the columns 1 to {len(names)}, not {columns}.")

@@ -111,7 +111,12 @@ def test_lists_are_a_documents_sentences_and_several_references(records):
 
 
 @pytest.mark.parametrize(
-    ("name", "text"), [("a.tsv", 'x, "y\tz\nu\tv\n'), ("a.csv", '"x, ""y",z\nu,v\n')]
+    ("name", "text"),
+    [
+        ("q.tsv", '"x, ""y"\t"z"\n"u"\t"v"\n'),
+        ("a.tsv", 'x, "y\tz\nu\tv\n'),
+        ("a.csv", '"x, ""y",z\nu,v\n'),
+    ],
 )
 def test_a_table_without_a_header(name, text):
     Path(name).write_text(text)

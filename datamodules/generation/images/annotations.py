@@ -106,7 +106,7 @@ def _read_coco(contents: Any, path: Path) -> list[Picture]:
     for annotation in contents.get("annotations", []):  # a test server's set has none
         image = str(annotation["image_id"])
         require(image in pictures, f"{path}: a caption is of image {image}, which is not listed.")
-        pictures[image].captions.extend(_kept([annotation["caption"]]))
+        pictures[image].captions.extend(_kept([annotation["caption"] or ""]))
     return list(pictures.values())
 
 
@@ -158,4 +158,5 @@ def _select(pictures: list[Picture], listing: Path) -> list[Picture]:
         if entry := line.strip():
             require(entry in known, f"{listing}, line {number}: the annotations lack {entry!r}.")
             selected[known[entry].name] = known[entry]
+    require(bool(selected), f"{listing} lists no image.")
     return list(selected.values())
