@@ -39,6 +39,8 @@ class APG(GenerationModule):
         optimizer: AdamW and its schedule.
     """
 
+    reward: Reward
+
     def __init__(
         self,
         network: Network | None = None,
@@ -51,14 +53,15 @@ class APG(GenerationModule):
         **kwargs: Any,
     ) -> None:
         super().__init__(network, optimizer=optimizer, **kwargs)
-        self._chosen_reward = reward
+        if reward is not None:
+            self.reward = reward
         self.rollouts = rollouts
         self.correction = correction
         self.encoder_dropout = encoder_dropout
 
     def on_fit_start(self) -> None:
-        chosen = self._chosen_reward
-        self.reward = _REWARD_OF_TASK[self.task.name]() if chosen is None else chosen
+        if not hasattr(self, "reward"):
+            self.reward = _REWARD_OF_TASK[self.task.name]()
         self.reward.setup(self.data)
         if self.correction is not None:
             self.correction.prior.setup(self.data)

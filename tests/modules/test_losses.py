@@ -124,9 +124,9 @@ def test_correction_on_paper(prefix, alpha, sample_length, factors):
 
 def test_a_whole_training_step_on_paper():
     network = mock.Mock(vocabulary=Letters(3), **{"score.return_value": LOGITS})
-    rollouts = mock.Mock(top_n=3, **{"sample.return_value": TWO_TOKENS})
+    rollouts = mock.Mock(top_n=3, stride=1, **{"sample.return_value": TWO_TOKENS})
     correction = Correction(prior_of(torch.eye(3), temperature=1 / log(2)), beta=0.1, alpha=5)
-    model = APG(network, rollouts=rollouts, correction=correction)
+    model = APG(network, reward=mock.Mock(), rollouts=rollouts, correction=correction)
     model.log = model.log_dict = mock.Mock()
     batch = batch_of(TWO_TOKENS, Sequences.pad([[0, 2, 1]]))
     with mock.patch.object(apg, "prefix_values", return_value=torch.tensor([[0.3, 0.5, 0.4, 0.4]])):
