@@ -4,24 +4,24 @@
 model:
   class_path: stepcredit.modules.generation.APG
   init_args:
-    rollouts: {count: 3, top_n: 5}
+    rollouts: {count: 3, top_n: 10}
     correction:
       class_path: stepcredit.modules.generation.Correction
-      init_args: {alpha: 1.0, beta: 0.03}
-    optimizer: {learning_rate: 5.0e-4, warmup_steps: 20, decay: none}
+      init_args: {alpha: 1.0, beta: 0.02}
+    optimizer: {learning_rate: 1.2e-3, warmup_steps: 100, decay: inverse_sqrt}
     search: {beam_size: 3, max_length: 32, allow_unknown: false}
 data:
   class_path: stepcredit.datamodules.generation.Captioning
   init_args: {batch_tokens: 600}
 checkpoints: {monitor: val/cider}
 trainer:
-  max_steps: 1200
+  max_steps: 1500
   num_sanity_val_steps: -1  # the starting weights compete for best.ckpt
-  val_check_interval: 200
+  val_check_interval: 300
   check_val_every_n_epoch: null
   log_every_n_steps: 10
   gradient_clip_val: 1.0
   callbacks:
     - class_path: stepcredit.pipelines.callbacks.CaptioningMetrics
     - class_path: stepcredit.pipelines.callbacks.AverageWeights
-      init_args: {decay: 0.995}
+      init_args: {decay: 0.998}

@@ -8,7 +8,7 @@ model:
     rollouts: {count: 5, top_n: 10}
     correction:
       class_path: stepcredit.modules.generation.Correction
-      init_args: {alpha: 1.0, beta: 0.03}
+      init_args: {alpha: 1.0, beta: 0.02}
     optimizer: {learning_rate: 5.0e-5, warmup_steps: 20, decay: none}
     search: {beam_size: 5, max_length: 24, allow_unknown: false}
 data:

@@ -8,7 +8,7 @@ model:
     correction:
       class_path: stepcredit.modules.generation.Correction
       init_args: {alpha: 5.0, beta: 0.01}
-    optimizer: {learning_rate: 3.0e-4, warmup_steps: 10, decay: none}
+    optimizer: {learning_rate: 8.0e-5, warmup_steps: 5, decay: none}
     search: {beam_size: 4, max_length: 32, max_length_ratio: null}
 data:
   class_path: stepcredit.datamodules.generation.Summarization
@@ -21,10 +21,10 @@ data:
     batch_tokens: 800
 checkpoints: {monitor: val/rougeL}
 trainer:
-  max_steps: 120
+  max_steps: 70
   max_time: "00:00:38:00"
   num_sanity_val_steps: -1  # the starting weights compete for best.ckpt
-  val_check_interval: 60
+  val_check_interval: 70
   check_val_every_n_epoch: null
   log_every_n_steps: 10
   gradient_clip_val: 1.0
