@@ -1,6 +1,7 @@
 """ROUGE's words and sentences."""
 
 import unicodedata
+from collections.abc import Callable
 from functools import cache
 
 import regex
@@ -58,9 +59,15 @@ class RougeWords:
 
 @cache
 def _stem(word: str) -> str:
+    return "".join(_stemming_tokenizer()(word)) if word.isascii() else word
+
+
+@cache
+def _stemming_tokenizer() -> Callable[[str], list[str]]:
     from rouge_score.tokenizers import DefaultTokenizer  # NLTK takes a second to import
 
-    return "".join(DefaultTokenizer(use_stemmer=True).tokenize(word)) if word.isascii() else word
+    tokenize: Callable[[str], list[str]] = DefaultTokenizer(use_stemmer=True).tokenize
+    return tokenize
 
 
 def one_sentence_per_line(text: str) -> str:

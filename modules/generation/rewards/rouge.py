@@ -1,5 +1,7 @@
 """ROUGE-L, equal to rouge-score's and fast enough for every rollout."""
 
+from itertools import islice
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,6 +11,8 @@ from ...compiled import compiled
 from ...metrics.rouge_words import RougeWords
 from .base import Outputs, Reward
 from .word_numbers import Integers, WordNumbers
+
+_PREPARED_EXAMPLES, _PREPARED_CHARACTERS = 5000, 1000
 
 
 class RougeL(Reward):
@@ -26,6 +30,9 @@ class RougeL(Reward):
     def setup(self, data: GenerationData) -> None:
         words = RougeWords(self.language or data.target_language, self.stem)
         self._numbers = WordNumbers(words.tokenize)
+        # Stemming a new word costs more than scoring a sentence, so the common ones are done now.
+        for example in islice(data.training_pairs.examples(), _PREPARED_EXAMPLES):
+            self._numbers([example.source[:_PREPARED_CHARACTERS], *example.references])
 
     def __call__(self, outputs: Outputs) -> list[float]:
         require(bool(outputs.references), "ROUGE-L needs at least one reference.")
