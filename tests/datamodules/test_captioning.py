@@ -205,6 +205,14 @@ def test_an_interrupted_extraction_carries_on(photos, extracted):
     assert extracted == [8, 4]
 
 
+def test_other_pixel_scaling_gives_other_features(photos, extracted):
+    colours().setup("test")
+    settings = {"image_processor_type": "ViTImageProcessor", "image_mean": [0.1, 0.2, 0.3]}
+    Path("vit/preprocessor_config.json").write_text(json.dumps(settings))
+    colours().setup("test")
+    assert sum(extracted) == 24
+
+
 def test_the_store_drops_what_a_kill_left_half_written(tmp_path):
     first, second = np.ones((2, 3), np.float16), np.full((1, 3), 2, np.float16)
     store = FeatureStore(str(tmp_path))

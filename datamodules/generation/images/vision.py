@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
@@ -19,6 +20,7 @@ from ...files.photographs import read_photograph
 from .store import Features, to_features
 
 _BATCH_IMAGES = {"cpu": 8, "cuda": 128}
+_PIXEL_SETTINGS = ("do_rescale", "rescale_factor", "do_normalize", "image_mean", "image_std")
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,10 @@ class Extractor:
         self._model = getattr(model, "vision_model", model).eval()  # CLIP has a text side too
         # Some models add a pooling layer with random weights, which the regions do not use.
         weights = (w for key, w in self._model.state_dict().items() if "pooler" not in key)
-        digest = hashlib.sha256(repr([settings.image_size, settings.grid]).encode())
+        scaling = [
+            np.ravel(getattr(self._processor, key, None)).tolist() for key in _PIXEL_SETTINGS
+        ]
+        digest = hashlib.sha256(repr([settings.image_size, settings.grid, scaling]).encode())
         for weight in weights:
             digest.update(weight.numpy().tobytes())
         self.digest = digest.hexdigest()  # decides the features, wherever the model is kept
