@@ -64,6 +64,6 @@ def _features(
     extractor = Extractor(task.vision, device)
     require(
         extractor.digest == task.vision_digest,
-        f"{task.vision.name} has other weights or settings than the vision model that training used.",
+        f"{task.vision.name} has other weights or settings than the vision model in training.",
     )
     return extractor(paths)
