@@ -53,9 +53,7 @@ class Extractor:
         self._model = getattr(model, "vision_model", model).eval()  # CLIP has a text side too
         # Some models add a pooling layer with random weights, which the regions do not use.
         weights = (w for key, w in self._model.state_dict().items() if "pooler" not in key)
-        scaling = [
-            np.ravel(getattr(self._processor, key, None)).tolist() for key in _PIXEL_SETTINGS
-        ]
+        scaling = [np.ravel(getattr(self._processor, key, [])).tolist() for key in _PIXEL_SETTINGS]
         digest = hashlib.sha256(repr([settings.image_size, settings.grid, scaling]).encode())
         for weight in weights:
             digest.update(weight.numpy().tobytes())
