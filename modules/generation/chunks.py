@@ -1,5 +1,7 @@
 """Memory for tensors over a large vocabulary, bought with computation."""
 
+import ctypes
+import sys
 from collections.abc import Callable
 
 import torch
@@ -16,5 +18,12 @@ def in_chunks(function: Callable[..., Tensor], *tensors: Tensor, values_per_row:
     rows = max(1, _MOST_VALUES // values_per_row)
     if len(tensors[0]) <= rows:
         return function(*tensors)
+    _release_freed_memory()
     chunks = zip(*(tensor.split(rows) for tensor in tensors), strict=True)
     return torch.cat([checkpoint(function, *chunk, use_reentrant=False) for chunk in chunks])
+
+
+def _release_freed_memory() -> None:
+    """glibc keeps the gigabytes that rollouts have freed, and large tensors would come on top."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

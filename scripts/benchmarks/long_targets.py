@@ -4,6 +4,7 @@ The text is synthetic and the weights are random, so every rollout runs to its f
 coincide: the worst case.
 """
 
+import gc
 import random
 import tempfile
 from argparse import Namespace
@@ -41,6 +42,7 @@ def run(options: Namespace) -> dict[str, Any]:
                 correction=Correction(),
                 search=Search(max_length=_TARGET_TOKENS),
             )
+            gc.collect()  # the previous model
             steps[stride] = measure_steps(model, data, steps=options.steps, warm_up_steps=0)
     return {"vocabulary": len(model.network.vocabulary), "strides": steps}
 
