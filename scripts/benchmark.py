@@ -26,7 +26,7 @@ def main() -> None:
     rollouts.add_argument("--top_n", type=int, default=10, help="N, the tokens drawn from")
     rollouts.add_argument("--threads", type=int, help="on every side (default: PyTorch's)")
     rollouts.add_argument("--t5", default="google-t5/t5-small", help="a name or folder")
-    rollouts.add_argument("--t5_batches", type=int, default=2, help="0 leaves T5 out")
+    rollouts.add_argument("--t5_batches", type=int, default=1, help="0 leaves T5 out")
 
     rewards = benchmarks.add_parser("rewards", help="CIDEr or ROUGE-L, against its library")
     rewards.add_argument("--checkpoint", required=True, help="for captioning or summarization")

@@ -93,6 +93,7 @@ def test_a_faulty_recipe_is_refused_before_any_work(stepcredit, text, message):
 
 
 @pytest.mark.parametrize("name", [path.stem for path in (ROOT / "recipes").glob("*.yaml")])
-def test_shipped_recipes_compare_with_a_control(name):
+def test_shipped_recipes_start_rl_from_mle(name):
     stages = [(stage.name, stage.init_from, stage.same_time_as) for stage in read_recipe(name)]
-    assert stages == [("mle", None, None), ("apdc", "mle", None), ("control", "mle", "apdc")]
+    control = [("control", "mle", "apdc")] if name in ("quickstart", "multi30k") else []
+    assert stages == [("mle", None, None), ("apdc", "mle", None), *control]

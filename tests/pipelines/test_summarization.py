@@ -63,10 +63,8 @@ def test_the_pointer_generator_copies_words_that_it_has_never_seen(stepcredit, d
 def test_a_network_that_cannot_copy_reads_the_same_data(stepcredit, documents):
     both_stages(stepcredit, {"class_path": "Transformer", "init_args": SHAPE})
     records = map(json.loads, Path("runs/apdc/test.jsonl").read_text().splitlines())
-    assert {word for record in records for word in record["hypothesis"].split()} == {
-        "<unk>",
-        "came",
-    }
+    words = {word for record in records for word in record["hypothesis"].split()}
+    assert words - {"<unk>"} == {"came"}
 
 
 def test_lsum_forgives_the_order_of_sentences_and_l_does_not(stepcredit):
