@@ -1,7 +1,7 @@
 """What the recurrent networks share: one step function serves both scoring and decoding."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Generic, TypeVar, cast
 
 import torch
@@ -99,22 +99,32 @@ class RecurrentDecoder(Decoder, Generic[Memory]):
         self._step_bytes = _STEP_BYTES["cpu" if encoded.mask.is_cpu else "accelerator"]
 
     def step(self, parents: Tensor, tokens: Tensor) -> Tensor:
-        return torch.cat(list(self._logits(parents, tokens)))
+        return self._advance(parents, tokens, lambda logits: (logits,))[0]
 
     def step_top(self, parents: Tensor, tokens: Tensor, count: int) -> tuple[Tensor, Tensor]:
-        tops = [part.topk(count) for part in self._logits(parents, tokens)]
-        return torch.cat([top.values for top in tops]).float(), torch.cat([t.indices for t in tops])
+        logits, ids = self._advance(parents, tokens, lambda logits: tuple(logits.topk(count)))
+        return logits.float(), ids
 
-    def _logits(self, parents: Tensor, tokens: Tensor) -> Iterator[Tensor]:
-        """The prefixes' logits, part by part, so that the memory does not grow with them."""
-        network, states = self._network, []
+    def _advance(
+        self, parents: Tensor, tokens: Tensor, keep: Callable[[Tensor], Tensors]
+    ) -> Tensors:
+        """What `keep` takes from the logits, part by part, so that the memory stays bounded."""
+        network, words = self._network, self._network.embed(tokens)
         self._sources = self._sources[parents]
         # A part must still be large enough to pay for reading the output layer's weights.
         size = max(32, self._step_bytes // (self._source_bytes + 4 * len(network.vocabulary)))
-        parts = self._sources.split(size), parents.split(size), network.embed(tokens).split(size)
-        for sources, rows, words in zip(*parts, strict=True):
-            encoded = self._encoded.select(sources)
-            state, outputs = network.advance(encoded, tuple(s[rows] for s in self._state), words)
-            states.append(state)
-            yield network.logits(encoded, tuple(output[:, None] for output in outputs))[:, 0]
-        self._state = tuple(torch.cat(parts) for parts in zip(*states, strict=True))
+        # Results are written in place. Small tensors left between the parts' large ones would
+        # fragment the heap by gigabytes.
+        wholes: Tensors = ()
+        for start in range(0, len(parents), size):
+            part = slice(start, start + size)
+            encoded = self._encoded.select(self._sources[part])
+            state = tuple(tensor[parents[part]] for tensor in self._state)
+            state, outputs = network.advance(encoded, state, words[part])
+            logits = network.logits(encoded, tuple(output[:, None] for output in outputs))[:, 0]
+            results = *state, *keep(logits)
+            wholes = wholes or tuple(r.new_empty(len(parents), *r.shape[1:]) for r in results)
+            for whole, result in zip(wholes, results, strict=True):
+                whole[part] = result
+        self._state, kept = wholes[: len(self._state)], wholes[len(self._state) :]
+        return kept
