@@ -17,6 +17,7 @@ _COMMANDS = {
     "predict": ("training", "write a checkpoint's outputs for the test set"),
     "run": ("run", "run a whole experiment from a recipe, or carry it on"),
     "generate": ("generate", "translate, summarize or caption with a checkpoint"),
+    "play": ("play", "show a trained agent playing a text game"),
     "export": ("export", "write a fine-tuned pretrained model for transformers"),
     "score": ("score", "score a file of outputs against references"),
 }

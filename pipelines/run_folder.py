@@ -42,6 +42,9 @@ class RunFolder:
     def outputs(self, split: str) -> Path:
         return self.path / f"{split}.jsonl"
 
+    def episodes(self, split: str) -> Path:
+        return self.path / f"{split}_episodes.csv"
+
     def read_results(self) -> dict[str, Any]:
         if not self.results.exists():
             return {"format": RESULTS_FORMAT}

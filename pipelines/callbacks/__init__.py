@@ -3,6 +3,13 @@
 from .averaging import AverageWeights
 from .captioning import CaptioningMetrics
 from .summarization import SummarizationMetrics
+from .textgames import GameScores
 from .translation import TranslationMetrics
 
-__all__ = ["AverageWeights", "CaptioningMetrics", "SummarizationMetrics", "TranslationMetrics"]
+__all__ = [
+    "AverageWeights",
+    "CaptioningMetrics",
+    "GameScores",
+    "SummarizationMetrics",
+    "TranslationMetrics",
+]

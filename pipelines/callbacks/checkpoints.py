@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 class Checkpoints(Checkpoint):
     """Save the last and the best weights after each validation, and the last on an interruption.
 
+    Without validation, they are saved after each epoch.
+
     A whole validation before step 1 (`num_sanity_val_steps: -1`) competes too, so fine-tuning
     that only does harm leaves the starting weights as the best.
 
@@ -56,8 +58,9 @@ class Checkpoints(Checkpoint):
             self._save(trainer, self._score(trainer))
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if not trainer.enable_validation:
-            self._save(trainer, None)
+        if not trainer.enable_validation:  # an agent is ranked by its training episodes
+            is_logged = self.monitor in trainer.callback_metrics
+            self._save(trainer, self._score(trainer) if is_logged else None)
         elif trainer.should_stop and self._last_saved_step != trainer.global_step:
             # check_val_every_n_epoch left the final weights without a score.
             self._write(trainer, folder_of(trainer).last)

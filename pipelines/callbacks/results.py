@@ -51,19 +51,26 @@ class Results(Callback):
         if trainer.state.fn != "fit":
             self._record_evaluation(trainer, "validation", "val/")
         elif not trainer.sanity_checking or trainer.num_sanity_val_steps == float("inf"):
-            progress = {"step": trainer.global_step, "wall_time_s": round(self.wall_time_s, 1)}
-            self._history.append(progress | _metrics(trainer, "val/"))
+            self._history.append(self._progress(trainer) | _metrics(trainer, "val/"))
             self._record_fit(trainer, finished=False)
             if trainer.sanity_checking:  # Lightning does not log it
                 for logger in trainer.loggers:
                     before = {f"val/{k}": v for k, v in _metrics(trainer, "val/").items()}
                     logger.log_metrics(before, step=0)
 
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if episodes := _metrics(trainer, "episodes/"):  # an agent's, in place of a validation
+            self._history.append(self._progress(trainer) | episodes)
+            self._record_fit(trainer, finished=False)
+
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._record_fit(trainer, finished=True)
 
     def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._record_evaluation(trainer, "test", "test/")
+
+    def _progress(self, trainer: Trainer) -> dict[str, float]:
+        return {"step": trainer.global_step, "wall_time_s": round(self.wall_time_s, 1)}
 
     def _record_fit(self, trainer: Trainer, finished: bool) -> None:
         saver = trainer.checkpoint_callback

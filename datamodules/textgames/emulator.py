@@ -1,0 +1,169 @@
+"""Jericho's Z-machine, with commands that can be tried and taken back."""
+
+import ctypes
+import re
+import threading
+import time
+import warnings
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jericho
+
+from .objects import ObjectTree
+
+_MAX_COMMAND_BYTES = 198
+_ENDLESS_AFTER_CPU_S = 2.0  # the slowest real commands take a few hundredths
+_DIFF_SLOTS = 64  # 16 each of moves, attributes set, attributes cleared and watched addresses
+_INFORM_WORK_FLAG = 25  # the attribute in which Inform's library keeps scratch marks
+
+# Where Jericho has no bindings, the score and the ending are read from the text.
+_SCORE = re.compile(r"scored?(?: is| of| would be|:)? (-?\d+)(?:\D{1,30}?(?:of|possible) (\d+))?")
+_ENDING = re.compile(r"\bRESTART\b.{1,60}\bRESTORE\b.{1,200}\bQUIT\b", re.DOTALL)
+_PROMPT_AND_STATUS = re.compile(r"\n>[^\n]*\s*\Z")
+_SCORED = re.compile(r"score has (?:just )?gone (?:up|down)")
+
+
+class Effect(NamedTuple):
+    """What a command did to the world. Commands with equal effects are interchangeable."""
+
+    changes: bytes  # as Jericho's world-change detection records them
+    scored: int
+    ended: bool
+
+
+NO_EFFECT = Effect(bytes(4 * _DIFF_SLOTS), 0, False)
+
+
+class Emulator:
+    """One running story. `mark` remembers the moment to which `attempt` goes back."""
+
+    def __init__(self, story: Path) -> None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", jericho.UnsupportedGameWarning)
+            self.frotz: Any = jericho.FrotzEnv(str(story))
+        self._library = self.frotz.frotz_lib
+        self.has_bindings: bool = self.frotz.is_fully_supported
+        self._halted = ctypes.c_int.in_dll(self._library, "emulator_halted")
+        self._diff = (ctypes.c_uint16 * (2 * _DIFF_SLOTS))()
+        self._command_began_cpu_s: float | None = None
+        self._text = ""
+        self._closed = threading.Event()
+        threading.Thread(target=self._halt_endless_commands, daemon=True).start()
+
+        self.dictionary = self.frotz.get_dictionary()
+        contents = story.read_bytes()
+        self._is_inform = contents[0x3C:0x3E] == b"6."
+        self.tree = ObjectTree(contents, [entry.word for entry in self.dictionary], self._is_noise)
+        self.mark()
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def start(self, seed: int) -> str:
+        """Restart, and return the opening text. To Jericho, seed 0 would mean the walkthrough's."""
+        self.frotz.seed(seed)
+        self._text = self._without_prompt(self.frotz.reset()[0])
+        return self._text
+
+    def send(self, command: str) -> str:
+        line = " ".join(command.replace("\\", " ").split())  # both would end or escape the line
+        encoded = line.encode("cp1252", "replace").replace(b"\0", b" ")[:_MAX_COMMAND_BYTES]
+        self._command_began_cpu_s = time.process_time()
+        reply = self._library.step(encoded + b"\n")
+        self._command_began_cpu_s = None
+        self._text = self._without_prompt(reply.decode("cp1252", "replace"))
+        return self._text
+
+    @property
+    def halted(self) -> bool:
+        """The story made an error or never came back: unlike an ending, no fault of the player."""
+        return self._halted.value > 0
+
+    @property
+    def ended(self) -> bool:
+        if not self.has_bindings:
+            return _ENDING.search(self._text) is not None
+        return not self.halted and bool(self._library.game_over() or self._library.victory())
+
+    def mark(self) -> None:
+        self._marked = self.frotz.get_state()
+        self._marked_text = self._text
+        self._marked_score = self._library.get_score()
+        self.memory: bytes = self._marked[0].tobytes()
+
+    def attempt(self, command: str) -> tuple[str, Effect]:
+        """A command's reply and effect at the marked moment, to which the game then returns."""
+        text = self.send(command)
+        if self.halted:
+            effect = NO_EFFECT
+            self.frotz.reset()  # the error may have left the interpreter in any state
+        else:
+            effect = self._effect()
+        self.frotz.set_state(self._marked)
+        self._text = self._marked_text
+        return text, effect
+
+    def score(self) -> tuple[int | None, int | None]:
+        """The score at the marked moment and the game's maximum, where the game tells them."""
+        if self.has_bindings:
+            return self._marked_score, self._library.get_max_score()
+        found = _SCORE.search(self._text if self.ended else self.attempt("score")[0])
+        if found is None:
+            return None, None
+        return int(found[1]), int(found[2]) if found[2] else None
+
+    def location(self) -> int:
+        """The object that holds the player at the marked moment, or 0 if that is unknown."""
+        return self.tree.parent(self.memory, self.frotz.player_obj_num) if self.has_bindings else 0
+
+    def watched_memory(self) -> bytes:
+        """The bytes outside the object tree that Jericho counts as the world's state."""
+        watched = ctypes.create_string_buffer(self._library.get_special_ram_size())
+        self._library.get_special_ram(watched)
+        return watched.raw
+
+    def name_of(self, number: int) -> str:
+        """Empty for the player, and in a story without bindings."""
+        found = self.frotz.get_object(number)
+        return (
+            "" if found is None or number == self.frotz.player_obj_num else str(found.name).lower()
+        )
+
+    def _without_prompt(self, text: str) -> str:
+        return text if self.has_bindings else _PROMPT_AND_STATUS.sub("", text)
+
+    def _effect(self) -> Effect:
+        if self.has_bindings:
+            scored = self._library.get_score() - self._marked_score
+        else:
+            scored = int(_SCORED.search(self._text) is not None)
+        if not self._library.world_changed():
+            return Effect(NO_EFFECT.changes, scored, self.ended)
+        diff = self._diff
+        ctypes.memset(diff, 0, ctypes.sizeof(diff))
+        self._library.get_cleaned_world_diff(diff, ctypes.byref(diff, 2 * _DIFF_SLOTS))
+        if not self.has_bindings:
+            self._drop_noise()
+        return Effect(bytes(diff), scored, self.ended)
+
+    def _drop_noise(self) -> None:
+        diff = self._diff
+        for first in (16, 32):
+            slots = range(first, first + 16)
+            pairs = [(diff[slot], diff[slot + _DIFF_SLOTS]) for slot in slots]
+            kept = [pair for pair in pairs if not self._is_noise(*pair)] + [(0, 0)] * 16
+            for slot, pair in zip(slots, kept, strict=False):
+                diff[slot], diff[slot + _DIFF_SLOTS] = pair
+
+    def _is_noise(self, number: int, attribute: int) -> bool:
+        if self.has_bindings:
+            return bool(self._library.ignore_attr_diff(number, attribute))
+        return self._is_inform and attribute == _INFORM_WORK_FLAG
+
+    def _halt_endless_commands(self) -> None:
+        """The interpreter's loop checks its halt flag, which another thread can set."""
+        while not self._closed.wait(_ENDLESS_AFTER_CPU_S / 4):
+            began = self._command_began_cpu_s
+            if began is not None and time.process_time() - began > _ENDLESS_AFTER_CPU_S:
+                self._halted.value = 1

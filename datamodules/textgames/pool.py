@@ -1,0 +1,151 @@
+"""Games side by side, each in a process that may crash or hang without harm."""
+
+import logging
+import socket
+import subprocess
+import sys
+import time
+import weakref
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError, require_positive
+from .findings import Entry, Findings
+from .turn import Turn, View
+
+log = logging.getLogger(__name__)
+
+_STARTS = 3  # tries, before the story itself takes the blame
+
+
+def draw_seed(generator: np.random.Generator) -> int:
+    """For an emulator. Never 0, which Jericho would replace with the walkthrough's seed."""
+    return int(generator.integers(1, 2**31 - 1))
+
+
+class _Worker:
+    """Not a `multiprocessing.Process`: that would import the user's script and PyTorch again,
+    and could not be started from a daemonic process such as a Gymnasium vector environment's."""
+
+    def __init__(self, settings: tuple[object, ...], news: list[Entry]) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", f"{__package__}.worker", str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                process_group=0,  # Ctrl-C is for the parent, which saves first
+            )
+        self.connection = Connection(ours.detach())
+        self.close = weakref.finalize(self, _stop, self.process, self.connection)
+        self.unsent_news = news
+        self.connection.send(settings)
+
+
+def _stop(process: subprocess.Popen[bytes], connection: Connection) -> None:
+    connection.close()
+    process.kill()
+    process.wait()
+
+
+class GamePool:
+    """Copies of one story that move in lockstep and share what they learn about valid actions.
+
+    Args:
+        story: A checked story file.
+        size: The number of games.
+        episode_steps: The steps after which an episode is truncated.
+        valid_actions: Whether to find them.
+        deadline_s: How long a step may take before its emulator is replaced.
+    """
+
+    def __init__(
+        self, story: Path, size: int, episode_steps: int, valid_actions: bool, deadline_s: float
+    ) -> None:
+        require_positive(environments=size, episode_steps=episode_steps, deadline_s=deadline_s)
+        self.story = story
+        self.size = size
+        self.episode_steps = episode_steps
+        self._settings = (story, episode_steps, valid_actions)
+        self._deadline_s = deadline_s
+        self._workers: dict[int, _Worker] = {}
+        self._scores = [0] * size
+        self.findings = Findings()
+        self.counts: Counter[str] = Counter()
+
+    @property
+    def process_ids(self) -> list[int]:
+        return [worker.process.pid for worker in self._workers.values()]
+
+    def reset(self, place: int, seed: int) -> Turn:
+        for _ in range(_STARTS):
+            turn = self._exchange({place: seed})[place]
+            if not turn.is_over:
+                return turn
+        cause = {
+            "lost": f"the emulator crashed, or needed more than deadline_s ({self._deadline_s})",
+            "halted": "it halted with an error",
+            None: "it ended at once",
+        }[turn.fault]
+        raise InputError(f"{self.story} does not start: {cause}. Is the file damaged?")
+
+    def step(self, commands: Mapping[int, str]) -> dict[int, Turn]:
+        return self._exchange(commands)
+
+    def close(self) -> None:
+        while self._workers:
+            self._workers.popitem()[1].close()
+
+    def _exchange(self, requests: Mapping[int, int | str]) -> dict[int, Turn]:
+        """Send each game a seed or a command. Replies count in order, so that runs repeat."""
+        for place, request in requests.items():
+            if place not in self._workers:
+                self._workers[place] = _Worker(self._settings, list(self.findings.entries.items()))
+            worker = self._workers[place]
+            with suppress(ConnectionError):  # its missing reply will tell
+                worker.connection.send((request, worker.unsent_news))
+            worker.unsent_news = []
+
+        deadline = time.monotonic() + self._deadline_s
+        turns = {}
+        for place, request in requests.items():
+            turn = self._receive(place, deadline) or self._replace(place, request)
+            if turn.fault:
+                self.counts[turn.fault] += 1
+            turns[place], self._scores[place] = turn, turn.score
+        return turns
+
+    def _receive(self, place: int, deadline: float) -> Turn | None:
+        worker = self._workers[place]
+        try:
+            if not worker.connection.poll(max(deadline - time.monotonic(), 0)):
+                return None
+            turn: Turn
+            turn, news, counts = worker.connection.recv()
+        except (EOFError, OSError):
+            return None
+        self.counts.update(counts)
+        if news:
+            self.findings.merge(news)
+            for other in self._workers.values():
+                if other is not worker:
+                    other.unsent_news += news
+        return turn
+
+    def _replace(self, place: int, request: int | str) -> Turn:
+        """End the episode. The next `reset` starts a new process."""
+        worker = self._workers.pop(place)
+        hung = worker.process.poll() is None
+        worker.close()
+        command = request if isinstance(request, str) else ""
+        log.warning(
+            f"An emulator {'stopped answering' if hung else 'crashed'} "
+            f"{f'after {command!r}' if command else 'at the start'}, and is replaced."
+        )
+        return Turn(View("", "", "", command, ()), self._scores[place], 0, False, True, "lost")

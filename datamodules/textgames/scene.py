@@ -1,0 +1,107 @@
+"""The player's surroundings, reduced to numbers that are the same in every process."""
+
+from functools import lru_cache
+from typing import NamedTuple
+from zlib import crc32
+
+from jericho.util import clean, recognized
+
+from .emulator import Emulator
+from .findings import Findings, Kind
+from .grammar import Grammar
+
+ALL = 0  # the identity of the word "all"
+
+
+class Scene(NamedTuple):
+    """What is here or carried. Objects elsewhere are no part of it."""
+
+    room: int
+    contents: dict[int, int]  # each object's state
+    nouns: dict[str, bool]  # of the texts, and whether each ends a phrase
+    mentioned: dict[str, int]  # the state of what each noun may name
+    facts: list[int]
+    fingerprint: int
+
+
+class Thing(NamedTuple):
+    name: str
+    identity: int
+    state: int
+
+
+class SceneReader:
+    def __init__(self, emulator: Emulator, grammar: Grammar, findings: Findings) -> None:
+        self._emulator = emulator
+        self._grammar = grammar
+        self._findings = findings
+        self._name_of = lru_cache(maxsize=None)(emulator.name_of)
+
+    def scene(self, look: str, inventory: str) -> Scene:
+        """At the emulator's mark."""
+        emulator = self._emulator
+        tree, memory = emulator.tree, emulator.memory
+        location = emulator.location()
+        contents = tree.contents(memory, location) if location else tree.everything(memory)
+        nouns = self._grammar.nouns_in(inventory) | self._grammar.nouns_in(look)
+
+        # Doors and the like are often outside the room's subtree.
+        mentioned = {}
+        for noun in nouns:
+            named = self._named_by(noun)
+            states = [contents[number] for number in named if number in contents]
+            mentioned[noun] = hash(tuple(states or [tree.attributes(memory, n) for n in named]))
+
+        # The heading tells darkness, and rooms that share one object.
+        room = hash((location, number_of(look.strip().partition("\n")[0])))
+        facts = [*sorted(contents.values()), *sorted(mentioned.values())]
+        facts.append(tree.attributes(memory, location))
+        texts = _bag_of_words(look), _bag_of_words(inventory), crc32(emulator.watched_memory())
+        return Scene(room, contents, nouns, mentioned, facts, hash((room, *texts, *facts)))
+
+    def things(self, scene: Scene) -> list[Thing]:
+        """What can be examined here, each under its most natural name."""
+        ranks = {noun: 1 if ends_phrase else 3 for noun, ends_phrase in scene.nouns.items()}
+        objects: dict[str, set[int]] = {}
+        for number in scene.contents:
+            name = self._name_of(number)
+            nouns = self._grammar.nouns_in(name)
+            names = {noun: 0 if ends_phrase else 3 for noun, ends_phrase in nouns.items()}
+            for noun, rank in (names | ({name: 2} if len(nouns) > 1 else {})).items():
+                ranks[noun] = min(rank, ranks.get(noun, rank))
+                objects.setdefault(noun, set()).add(number)
+
+        things = [Thing("all", ALL, scene.room)]
+        described: list[tuple[str, set[int]]] = []
+        for name in sorted(ranks, key=lambda name: (ranks[name], len(name), name)):
+            named = {*objects.get(name, ()), *self._named_by(name)} & scene.contents.keys()
+            states = sorted(scene.contents[number] for number in named)
+            state = hash(tuple(states or [scene.room, scene.mentioned.get(name, 0)]))
+            thing = Thing(name, number_of(name), state)
+            description = self._describe(thing, scene.room)
+            alike = [other for text, other in described if text == description]
+            if description and all(named and other and not named & other for other in alike):
+                things.append(thing)
+                described.append((description, named))
+        return things
+
+    def _named_by(self, noun: str) -> list[int]:
+        return self._emulator.tree.named_by.get(noun[: self._grammar.word_length], [])
+
+    def _describe(self, thing: Thing, room: int) -> str:
+        """The same for all names of one thing, and empty if the parser sees no such thing."""
+        key = hash((Kind.DESCRIPTION, thing.identity, thing.state, room))
+        if not self._findings[key]:
+            reply = clean(self._emulator.attempt(f"examine {thing.name}")[0])
+            self._findings.add(key, [f"{number_of(reply):x}" if recognized(reply) else ""])
+        return self._findings[key][-1]
+
+
+def number_of(text: str) -> int:
+    return crc32(text.encode())
+
+
+@lru_cache(maxsize=4096)
+def _bag_of_words(text: str) -> int:
+    """The order of a list of things is that in which they were dropped, and does not matter."""
+    return number_of(" ".join(sorted(text.replace(",", " ").replace(".", " ").split())))

@@ -1,0 +1,143 @@
+"""One command for each thing that can be done now.
+
+Jericho tries every template with every noun in every state. Here a command is tried when its
+circumstances are new, and otherwise only if it has ever had an effect; a known scene needs neither.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import permutations
+from zlib import crc32
+
+from .emulator import NO_EFFECT, Effect, Emulator
+from .findings import Findings, Kind
+from .grammar import DIRECTIONS, Grammar, fill, plainness
+from .scene import ALL, Scene, SceneReader, Thing, number_of
+
+_RECHECK_EVERY_HITS = 50
+_DIGITS = re.compile(r"\d+")
+_ALWAYS = (*DIRECTIONS, "wait", "take all")
+
+
+class ValidActions:
+    def __init__(self, emulator: Emulator, findings: Findings) -> None:
+        self._emulator = emulator
+        self._findings = findings
+        self._grammar = Grammar(emulator)
+        self._reader = SceneReader(emulator, self._grammar, findings)
+        self._idle = NO_EFFECT  # what is about to happen, whatever the player does
+        self._hits = 0
+        self.counts: Counter[str] = Counter()
+
+    def find(self, observation: str, look: str, inventory: str) -> tuple[str, ...]:
+        """The valid actions at the emulator's mark, in alphabetical order."""
+        scene = self._reader.scene(look, inventory)
+        self._idle = idle = self._emulator.attempt("wait")[1]
+        hidden = (crc32(idle.changes), idle.scored, idle.ended, *self._working_fickle(scene))
+        key = hash((Kind.ACTIONS, scene.fingerprint, *hidden))
+        self.counts["lookups"] += 1
+        news = self._news(observation, look)
+        if news or key not in self._findings.entries:
+            self._add_missing(key, scene, news)
+        else:
+            self.counts["hits"] += 1
+            self._hits += 1
+            if self._hits % _RECHECK_EVERY_HITS == 0:
+                self.counts["rechecks"] += 1
+                self.counts["stale_hits"] += self._add_missing(key, scene, "")
+        return self._findings[key]
+
+    def _working_fickle(self, scene: Scene) -> Iterator[int]:
+        """Such commands depend on something that the scene does not show, so they are asked."""
+        for subject in (0, *sorted(map(number_of, scene.nouns))):
+            for command in self._findings[hash((Kind.FICKLE, scene.room, subject))]:
+                if self._effect(command) not in (NO_EFFECT, self._idle):
+                    yield number_of(command)
+
+    def _news(self, observation: str, look: str) -> str:
+        """What the game has never said before: the only sign of many a change in its globals."""
+        if observation.strip() == look.strip():
+            return ""
+        lines = [line for line in map(str.strip, observation.splitlines()) if line not in look]
+        return "\n".join(line for line in lines if self._is_new(number_of(_DIGITS.sub("", line))))
+
+    def _add_missing(self, key: int, scene: Scene, news: str) -> bool:
+        """Complete the list that is remembered for a scene. Return whether it lacked an effect."""
+        offered = set(map(self._effect, self._findings[key]))
+        missing = [c for effect, c in self._search(scene, news).items() if effect not in offered]
+        self._findings.add(key, missing)
+        return bool(missing)
+
+    def _search(self, scene: Scene, news: str) -> dict[Effect, str]:
+        """The plainest command for each effect."""
+        plainest: dict[Effect, str] = {}
+        with_one: dict[Thing, set[Effect]] = {}
+        for things, untried in self._candidates(scene, news):
+            worked_key = hash((Kind.WORKED, *(thing.identity for thing in things)))
+            worked = self._findings[worked_key]
+            effects = {c: self._effect(c) for c in sorted({*untried, *worked}, key=plainness)}
+            if len(things) == 1 and things[0].identity != ALL:
+                with_one[things[0]] = set(effects.values())
+
+            # "throw lamp at tree" need not be tried again if it was only "drop lamp".
+            accounted = {NO_EFFECT, self._idle}
+            if len(things) == 2:
+                accounted = accounted.union(*(with_one.get(thing, ()) for thing in things))
+            for command, effect in effects.items():
+                plainest[effect] = min(command, plainest.get(effect, command), key=plainness)
+                if effect not in accounted:
+                    accounted.add(effect)
+                    self._findings.add(worked_key, [command])
+            for command in self._findings[worked_key]:
+                works = effects[command] not in (NO_EFFECT, self._idle)
+                self._note_outcome(command, works, things, scene.room)
+        plainest.pop(NO_EFFECT, None)
+        return plainest
+
+    def _candidates(self, scene: Scene, news: str) -> Iterator[tuple[tuple[Thing, ...], list[str]]]:
+        """Each choice of no, one or two things, with its commands if its circumstances are new."""
+        alone, with_one, with_two = self._grammar.templates
+        new_facts = [self._is_new(scene.room, fact) for fact in scene.facts]
+        yield (), [*_ALWAYS, *(alone if news or any(new_facts) else ())]
+
+        things = self._reader.things(scene)
+        pairs = [(a, b) for a, b in permutations(things, 2) if a.name not in DIRECTIONS]
+        new_pairs = {
+            (a, b) for a, b in pairs if self._is_new(a.identity, a.state, b.identity, b.state)
+        }
+        # New company counts too: "cut tree" may need the axe without naming it.
+        in_new_company = {first for first, second in new_pairs if second.name not in DIRECTIONS}
+        for thing in things:
+            new = self._is_new(thing.identity, scene.room) or thing in in_new_company or news
+            yield (thing,), [fill(template, thing.name) for template in with_one if new]
+
+        pushes = [template for template in with_two if template.startswith("push ")]
+        in_news = self._grammar.nouns_in(news)
+        for a, b in pairs:
+            if b.name in DIRECTIONS:
+                templates = pushes if news or (a, b) in new_pairs else []
+            else:
+                new = (a, b) in new_pairs or a.name in in_news or b.name in in_news
+                templates = with_two if new else []
+            yield (a, b), [fill(template, a.name, b.name) for template in templates]
+
+    def _note_outcome(
+        self, command: str, works: bool, things: tuple[Thing, ...], room: int
+    ) -> None:
+        if "all" in command.split():  # it depends on the whole scene
+            return
+        key = hash((Kind.OUTCOMES, number_of(command), room, *(thing.state for thing in things)))
+        self._findings.add(key, ["works" if works else "fails"])
+        if len(self._findings[key]) > 1:
+            subject = things[0].identity if things else 0
+            self._findings.add(hash((Kind.FICKLE, room, subject)), [command])
+
+    def _effect(self, command: str) -> Effect:
+        self.counts["attempts"] += 1
+        reply, effect = self._emulator.attempt(command)
+        # As in Jericho, a command that begins by taking something does not count.
+        return NO_EFFECT if "(Taken)" in reply else effect
+
+    def _is_new(self, *circumstances: int) -> bool:
+        return self._findings.is_first_time(hash((Kind.TRIED, *circumstances)))

@@ -1,0 +1,60 @@
+"""An encoder with nothing to learn, so that each text is encoded once in a whole run."""
+
+import re
+from functools import lru_cache
+from hashlib import shake_128
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+
+from ...datamodules.errors import require_positive
+from ...datamodules.textgames.turn import STATE_FIELDS
+from .choices import Choices
+from .encoder import Encoded, Encoder
+
+
+class HashEncoder(Encoder):
+    """A text is the sum of fixed random vectors, one for each pair of neighbouring words.
+
+    Different rooms are then nearly orthogonal, and a room stays close to itself when a thing is
+    dropped there.
+
+    Args:
+        width: The size of a text's vector.
+    """
+
+    _anchor: torch.Tensor
+
+    def __init__(self, width: int = 128) -> None:
+        super().__init__()
+        require_positive(width=width)
+        self.width = width
+        self.register_buffer("_anchor", torch.empty(0), persistent=False)  # follows the device
+        self._latest: tuple[Choices, Encoded] | None = None
+
+    def settings(self) -> dict[str, Any]:
+        return {"width": self.width}
+
+    def another(self) -> "HashEncoder":
+        return self
+
+    def forward(self, choices: Choices) -> Encoded:
+        if self._latest is None or self._latest[0] is not choices:  # all networks ask in turn
+            texts = [text for view in choices.views for text in view[: len(STATE_FIELDS)]]
+            rows = bytearray().join([_vector(t, self.width) for t in texts + choices.actions])
+            vectors = torch.frombuffer(rows, dtype=torch.float32).view(-1, self.width)
+            states, actions = vectors.to(self._anchor).split([len(texts), len(choices.actions)])
+            self._latest = choices, Encoded(states.view(len(choices.views), -1), actions)
+        return self._latest[1]
+
+
+@lru_cache(maxsize=2**16)
+def _vector(text: str, width: int) -> bytes:
+    """With unit variance. Checkpoints depend on every detail of it."""
+    lines = (re.findall(r"\w+", line) for line in text.lower().splitlines())
+    pairs = {" ".join(pair) for words in lines if words for pair in pairwise(["", *words, ""])}
+    digests = b"".join(shake_128(pair.encode()).digest(width) for pair in pairs or {""})
+    signs = np.frombuffer(digests, np.uint8).reshape(-1, width) % 2 * 2.0 - 1
+    return bytes((signs.sum(0) / len(signs) ** 0.5).astype(np.float32))

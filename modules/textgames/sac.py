@@ -1,0 +1,193 @@
+"""Soft actor-critic over each state's valid actions: Algorithm 1 of the paper."""
+
+import math
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from ...datamodules.errors import require_positive, require_share
+from ...datamodules.textgames import View
+from ...datamodules.textgames.experience import Batch
+from .agent import Agent, describe
+from .choices import Choices, Step
+from .encoder import Encoder
+from .hashing import HashEncoder
+from .losses import Policy, actor_loss, critic_loss, soft_value, td_target, temperature_loss
+from .networks import ActionScorer
+from .shaping import Shaping
+
+
+@dataclass(frozen=True)
+class Epsilon:
+    """The chance of a random valid action in training.
+
+    Args:
+        start: At step 0.
+        end: In the long run.
+        decay_steps: The steps in which the difference falls by a factor of e.
+    """
+
+    start: float = 0.9
+    end: float = 0.05
+    decay_steps: float = 200
+
+    def __post_init__(self) -> None:
+        require_positive(decay_steps=self.decay_steps)
+        require_share(start=self.start, end=self.end)
+
+    def at(self, step: int) -> float:
+        return self.end + (self.start - self.end) * math.exp(-step / self.decay_steps)
+
+
+class SAC(Agent):
+    """Discrete SAC with twin critics, and optionally with a shaped reward.
+
+    Args:
+        encoder: Each network gets one like it. By default a HashEncoder.
+        hidden_sizes: Of the actor and of each critic.
+        learning_rate: Adam's, for all of them.
+        discount: Gamma.
+        entropy_coefficient: Alpha: fixed, or the value from which it is learned.
+        target_entropy: Learn alpha, aiming at this share of a uniform policy's entropy.
+        shaping: Reward shaping. Without it, this is plain SAC.
+        reward_scale: Multiplies the game's reward.
+        target_rate: How far the target critics move towards the critics.
+        target_every_steps: How often they move.
+        epsilon: Random actions in training.
+        init_from: A checkpoint of SAC, whose weights alone are taken.
+    """
+
+    def __init__(
+        self,
+        encoder: Encoder | None = None,
+        hidden_sizes: Sequence[int] = (512, 128),
+        learning_rate: float = 3e-4,
+        discount: float = 0.9,
+        entropy_coefficient: float = 0.1,
+        target_entropy: float | None = None,
+        shaping: Shaping | None = None,
+        reward_scale: float = 1.0,
+        target_rate: float = 0.1,
+        target_every_steps: int = 2,
+        epsilon: Epsilon = Epsilon(),
+        init_from: str | None = None,
+    ) -> None:
+        super().__init__(init_from)
+        require_positive(
+            learning_rate=learning_rate,
+            entropy_coefficient=entropy_coefficient,
+            reward_scale=reward_scale,
+            target_every_steps=target_every_steps,
+        )
+        require_share(discount=discount, target_rate=target_rate, target_entropy=target_entropy)
+        self.hidden_sizes = list(hidden_sizes)
+        self.learning_rate = learning_rate
+        self.discount = discount
+        self.entropy_coefficient = entropy_coefficient
+        self.target_entropy = target_entropy
+        self.shaping = shaping
+        self.reward_scale = reward_scale
+        self.target_rate = target_rate
+        self.target_every_steps = target_every_steps
+        self.epsilon = epsilon
+
+        encoder = encoder or HashEncoder()
+        self.actor = ActionScorer(encoder, hidden_sizes)
+        self.critics: Any = nn.ModuleList(
+            ActionScorer(encoder.another(), hidden_sizes) for _ in range(2)
+        )
+        # An encoder without weights serves the targets too.
+        shared = {id(encoder): encoder}
+        self.targets = deepcopy(self.critics, shared).requires_grad_(False)
+        learned = target_entropy is not None
+        self.log_alpha = nn.Parameter(torch.tensor(math.log(entropy_coefficient)), learned)
+
+    @property
+    def alpha(self) -> Tensor:
+        if self.target_entropy is None:  # the config's, whatever a checkpoint held
+            return self.log_alpha.new_full((), self.entropy_coefficient)
+        return self.log_alpha.detach().exp()
+
+    def training_step(self, batch: Batch, index: int) -> Tensor:
+        step = Step.of(batch, self.device)
+        alpha = self.alpha
+        policy = self._policy(step.now)
+        with torch.no_grad():
+            next_value = soft_value(self._policy(step.next), self._target_q(step.next), alpha)
+            reward = self.reward_scale * step.reward
+            if self.shaping is not None:
+                value = soft_value(policy, self._target_q(step.now), alpha)
+                reward = self.shaping.reward(reward, value, next_value, step.terminated)
+            target = td_target(reward, next_value, step.terminated, self.discount)
+
+        q_taken, q_all = [], []
+        for critic in self.critics:
+            first = critic.first_layer(step.now)
+            q_taken.append(critic.one_action(first, step.taken))
+            with torch.no_grad():
+                q_all.append(critic.all_actions(first, step.now))
+
+        entropy = policy.entropy.detach()
+        losses = {
+            "critic_loss": critic_loss(torch.stack(q_taken), target),
+            "actor_loss": actor_loss(policy, torch.minimum(*q_all), alpha),
+        }
+        if self.target_entropy is not None:
+            losses["temperature_loss"] = temperature_loss(
+                self.log_alpha, entropy, step.now.valid, self.target_entropy
+            )
+        self.log_seldom(losses | {"entropy": entropy, "alpha": alpha, "target": target})
+        # No two losses share a weight, so one backward pass serves all, as DDP needs.
+        return torch.stack(list(losses.values())).sum()
+
+    def on_train_batch_end(self, *_: Any, **__: Any) -> None:
+        if self.global_step % self.target_every_steps == 0:
+            self.move_targets()
+
+    @torch.no_grad()
+    def move_targets(self) -> None:
+        targets, critics = list(self.targets.parameters()), list(self.critics.parameters())
+        torch._foreach_lerp_(targets, critics, self.target_rate)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return self.adam(self.learning_rate)
+
+    def configure_gradient_clipping(
+        self,
+        optimizer: torch.optim.Optimizer,
+        gradient_clip_val: float | None = None,
+        gradient_clip_algorithm: str | None = None,
+    ) -> None:
+        """Each network by its own norm, or the critics' large errors would stall the actor."""
+        if gradient_clip_algorithm == "value" or not gradient_clip_val:
+            self.clip_gradients(optimizer, gradient_clip_val, gradient_clip_algorithm)
+            return
+        for network in (self.actor, *self.critics):
+            nn.utils.clip_grad_norm_(network.parameters(), gradient_clip_val, foreach=True)
+
+    @torch.no_grad()
+    def probabilities(self, views: Sequence[View]) -> NDArray[np.floating]:
+        return self._policy(Choices.of(views, self.device)).probabilities.cpu().numpy()
+
+    def explore(self, views: Sequence[View]) -> list[str]:
+        commands = self.act(views)
+        at_random = self.generator.random(len(views)) < self.epsilon.at(self.global_step)
+        for place in at_random.nonzero()[0]:
+            valid = views[place].valid_actions
+            commands[place] = valid[self.generator.integers(len(valid))]
+        return commands
+
+    def shape(self) -> dict[str, Any]:
+        return {"encoder": describe(self.actor.encoder), "hidden_sizes": self.hidden_sizes}
+
+    def _policy(self, choices: Choices) -> Policy:
+        return Policy.of(self.actor(choices), choices.valid)
+
+    def _target_q(self, choices: Choices) -> Tensor:
+        return torch.minimum(*(target(choices) for target in self.targets))

@@ -1,0 +1,82 @@
+"""A text game's scores and transcripts."""
+
+import csv
+import io
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from lightning import Callback, LightningModule, Trainer
+
+from ...datamodules.errors import require_positive
+from ...datamodules.files.cache import write_atomically
+from ...datamodules.textgames.collector import Collector
+from ...datamodules.textgames.experience import Episode
+from .destination import folder_of, is_dry_run
+from .samples import log_table
+
+
+class GameScores(Callback):
+    """After each epoch and each test, report the scores and log the latest episode's transcript.
+
+    Args:
+        last_episodes: How many of the latest training episodes the mean score is taken over.
+    """
+
+    def __init__(self, last_episodes: int = 100) -> None:
+        require_positive(last_episodes=last_episodes)
+        self.last_episodes = last_episodes
+        self.evaluation_details: dict[str, Any] = {}
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        collector = _collector(trainer)
+        self._report(trainer, "train", collector.episodes[-self.last_episodes :], "episodes")
+
+    def on_test_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        collector = _collector(trainer)
+        self._report(trainer, "test", collector.episodes, "test")
+        steps = collector.pool.episode_steps
+        signature = f"mean of {len(collector.episodes)} episodes of at most {steps} steps"
+        self.evaluation_details = {"signatures": {"score": signature}}
+
+    def _report(self, trainer: Trainer, split: str, recent: Sequence[Episode], prefix: str) -> None:
+        collector = _collector(trainer)
+        # The first process speaks for all, so that they agree on the best checkpoint.
+        metrics = trainer.strategy.broadcast(_metrics(collector, recent))
+        for name, value in metrics.items():
+            trainer.lightning_module.log(
+                f"{prefix}/{name}", float(value), prog_bar=name == "score", rank_zero_only=True
+            )
+        if not trainer.is_global_zero or is_dry_run(trainer):
+            return
+        write_atomically(folder_of(trainer).episodes(split), _as_csv(collector.episodes))
+        if (transcript := collector.latest_transcript) is not None:
+            rows = [[command, reply, str(score)] for command, reply, score in transcript.lines]
+            log_table(trainer, f"{prefix}/transcript", ["command", "reply", "score"], rows)
+
+
+def _collector(trainer: Trainer) -> Collector:
+    collector: Collector = trainer.lightning_module.data.collector  # type: ignore[assignment, union-attr]
+    return collector
+
+
+def _metrics(collector: Collector, recent: Sequence[Episode]) -> dict[str, float]:
+    counts = collector.pool.counts
+    metrics: dict[str, float] = {}
+    if recent:
+        metrics["score"] = fmean(episode.score for episode in recent)
+        metrics["best_score"] = max(episode.score for episode in collector.episodes)
+        if collector.max_score:
+            metrics["share_of_max"] = metrics["score"] / collector.max_score
+    metrics["count"] = len(collector.episodes)
+    metrics["halted"], metrics["lost_emulators"] = counts["halted"], counts["lost"]
+    if counts["rechecks"]:
+        metrics["cache_hit_rate"] = counts["hits"] / counts["lookups"]
+        metrics["stale_hit_rate"] = counts["stale_hits"] / counts["rechecks"]
+    return metrics
+
+
+def _as_csv(episodes: Sequence[Episode]) -> str:
+    table = io.StringIO()
+    csv.writer(table, lineterminator="\n").writerows([Episode._fields, *episodes])
+    return table.getvalue()
