@@ -20,7 +20,7 @@ _INFORM_WORK_FLAG = 25  # the attribute in which Inform's library keeps scratch 
 # Where Jericho has no bindings, the score and the ending are read from the text.
 _SCORE = re.compile(r"scored?(?: is| of| would be|:)? (-?\d+)(?:\D{1,30}?(?:of|possible) (\d+))?")
 _ENDING = re.compile(r"\bRESTART\b.{1,60}\bRESTORE\b.{1,200}\bQUIT\b", re.DOTALL)
-_PROMPT_AND_STATUS = re.compile(r"\n>[^\n]*\s*\Z")
+_PROMPT_AND_STATUS = re.compile(r"\A\s*>|\n>[^\n]*\s*\Z")
 _SCORED = re.compile(r"score has (?:just )?gone (?:up|down)")
 
 

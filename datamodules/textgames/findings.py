@@ -3,7 +3,13 @@
 import json
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from enum import IntEnum
+from pathlib import Path
+
+from filelock import FileLock
+
+from ..files.cache import write_atomically
 
 Entry = tuple[int, tuple[str, ...]]
 _VERSION = 1  # of the keys' meaning
@@ -62,3 +68,13 @@ class Findings:
         version, keys, values = json.loads(packed)
         if version == _VERSION:
             self.merge(zip(keys, values, strict=True))
+
+    def read(self, path: Path) -> None:
+        with suppress(FileNotFoundError, ValueError):  # a damaged cache is as good as none
+            self.unpack(path.read_text(encoding="utf-8"))
+
+    def add_to(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            self.read(path)  # other runs may have added theirs
+            write_atomically(path, self.pack())

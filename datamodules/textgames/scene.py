@@ -1,5 +1,6 @@
 """The player's surroundings, reduced to numbers that are the same in every process."""
 
+from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
@@ -11,6 +12,7 @@ from .findings import Findings, Kind
 from .grammar import Grammar
 
 ALL = 0  # the identity of the word "all"
+_MANY_NOUNS = 6  # enough for two things, so that "all" is more than either
 
 
 class Scene(NamedTuple):
@@ -19,6 +21,7 @@ class Scene(NamedTuple):
     room: int
     contents: dict[int, int]  # each object's state
     nouns: dict[str, bool]  # of the texts, and whether each ends a phrase
+    carried: Collection[str]  # those of the inventory
     mentioned: dict[str, int]  # the state of what each noun may name
     facts: list[int]
     fingerprint: int
@@ -43,7 +46,8 @@ class SceneReader:
         tree, memory = emulator.tree, emulator.memory
         location = emulator.location()
         contents = tree.contents(memory, location) if location else tree.everything(memory)
-        nouns = self._grammar.nouns_in(inventory) | self._grammar.nouns_in(look)
+        carried = self._grammar.nouns_in(inventory)
+        nouns = carried | self._grammar.nouns_in(look)
 
         # Doors and the like are often outside the room's subtree.
         mentioned = {}
@@ -57,7 +61,8 @@ class SceneReader:
         facts = [*sorted(contents.values()), *sorted(mentioned.values())]
         facts.append(tree.attributes(memory, location))
         texts = _bag_of_words(look), _bag_of_words(inventory), crc32(emulator.watched_memory())
-        return Scene(room, contents, nouns, mentioned, facts, hash((room, *texts, *facts)))
+        fingerprint = hash((room, *texts, *facts))
+        return Scene(room, contents, nouns, carried, mentioned, facts, fingerprint)
 
     def things(self, scene: Scene) -> list[Thing]:
         """What can be examined here, each under its most natural name."""
@@ -71,7 +76,7 @@ class SceneReader:
                 ranks[noun] = min(rank, ranks.get(noun, rank))
                 objects.setdefault(noun, set()).add(number)
 
-        things = [Thing("all", ALL, scene.room)]
+        things = [Thing("all", ALL, min(len(scene.carried), _MANY_NOUNS))]
         described: list[tuple[str, set[int]]] = []
         for name in sorted(ranks, key=lambda name: (ranks[name], len(name), name)):
             named = {*objects.get(name, ()), *self._named_by(name)} & scene.contents.keys()

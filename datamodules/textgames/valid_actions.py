@@ -102,14 +102,23 @@ class ValidActions:
         yield (), [*_ALWAYS, *(alone if news or any(new_facts) else ())]
 
         things = self._reader.things(scene)
-        pairs = [(a, b) for a, b in permutations(things, 2) if a.name not in DIRECTIONS]
+        pairs = [
+            (a, b)
+            for a, b in permutations(things, 2)
+            if a.name not in DIRECTIONS and b.identity != ALL
+        ]
         new_pairs = {
             (a, b) for a, b in pairs if self._is_new(a.identity, a.state, b.identity, b.state)
         }
         # New company counts too: "cut tree" may need the axe without naming it.
-        in_new_company = {first for first, second in new_pairs if second.name not in DIRECTIONS}
+        in_new_company = {
+            first for first, second in new_pairs if second.name.split()[-1] in scene.carried
+        }
         for thing in things:
-            new = self._is_new(thing.identity, scene.room) or thing in in_new_company or news
+            new = self._is_new(thing.identity, scene.room) | self._is_new(
+                thing.identity, thing.state
+            )
+            new = new or thing in in_new_company or bool(news)
             yield (thing,), [fill(template, thing.name) for template in with_one if new]
 
         pushes = [template for template in with_two if template.startswith("push ")]
@@ -137,7 +146,9 @@ class ValidActions:
         self.counts["attempts"] += 1
         reply, effect = self._emulator.attempt(command)
         # As in Jericho, a command that begins by taking something does not count.
-        return NO_EFFECT if "(Taken)" in reply else effect
+        # Nor does one of our guessed templates that the parser had to complete: "(the chest)".
+        completed = not self._emulator.has_bindings and reply.lstrip().startswith("(")
+        return NO_EFFECT if completed or "(Taken)" in reply else effect
 
     def _is_new(self, *circumstances: int) -> bool:
         return self._findings.is_first_time(hash((Kind.TRIED, *circumstances)))
