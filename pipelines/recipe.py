@@ -1,7 +1,9 @@
 """A recipe: the stages of an experiment, and what each starts from."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from ..datamodules.errors import InputError, require
 from ..datamodules.files.text import read_lines
 from .shipped import find_config
 
-_STAGE_KEYS = ("config", "set", "init_from", "same_time_as")
+_STAGE_KEYS = ("config", "set", "for_each", "init_from", "same_time_as")
 
 
 @dataclass(frozen=True)
@@ -50,17 +52,31 @@ def read_recipe(name: str) -> list[Stage]:
                 f"{place}: {key} must name an earlier stage, not {fields.get(key)!r}.",
             )
         configs = fields["config"] if isinstance(fields["config"], list) else [fields["config"]]
-        stages.append(
-            Stage(
-                stage_name,
-                [find_config(str(config), path.parent) for config in configs],
-                shared | _mapping(fields.get("set") or {}, f"{place}: set"),
-                fields.get("init_from"),
-                fields.get("same_time_as"),
+        paths = [find_config(str(config), path.parent) for config in configs]
+        settings = shared | _mapping(fields.get("set") or {}, f"{place}: set")
+        starts = fields.get("init_from"), fields.get("same_time_as")
+        for suffix, varied in _combinations(fields.get("for_each") or {}, f"{place}: for_each"):
+            name = stage_name + suffix
+            require(
+                all(name != stage.name for stage in stages),
+                f"{place} would share the folder {name} with another.",
             )
-        )
+            stages.append(Stage(name, paths, settings | varied, *starts))
     require(bool(stages), f"{path} has no stages.")
     return stages
+
+
+def _combinations(value: object, place: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each choice of one value per key, with the suffix for its folder."""
+    lists = _mapping(value, place)
+    for key, values in lists.items():
+        require(
+            isinstance(values, list) and bool(values), f"{place}: {key} needs a list of values."
+        )
+    for values in product(*lists.values()):
+        labels = (Path(v).stem if isinstance(v, str) and "/" in v else str(v) for v in values)
+        suffix = "".join("-" + re.sub(r"[^\w+.-]+", "_", label) for label in labels)
+        yield suffix, dict(zip(lists, values, strict=True))
 
 
 def _mapping(value: object, place: str, keys: tuple[str, ...] | None = None) -> dict[str, Any]:

@@ -16,15 +16,21 @@ def format_report(folders: dict[str, RunFolder]) -> str:
     signatures = first["test"].get("signatures", {})
     metrics = list(signatures or first["test"]["metrics"])
 
-    rows = [["stage", *metrics, "steps", "minutes"]]
+    # An agent's paper reports the score of its last training episodes.
+    ends = {name: (result["fit"]["history"] or [{}])[-1] for name, result in results.items()}
+    in_training = ["score"] if all("score" in end for end in ends.values()) else []
+
+    rows = [["stage", *metrics, *(f"training {m}" for m in in_training), "steps", "minutes"]]
     for name, result in results.items():
         scores = [f"{result['test']['metrics'].get(m, float('nan')):.2f}" for m in metrics]
+        scores += [f"{ends[name][metric]:.2f}" for metric in in_training]
         fit = result["fit"]
         rows.append([name, *scores, f"{fit['steps']:,}", f"{fit['wall_time_s'] / 60:.1f}"])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  ".join(map(str.rjust, row, widths)) for row in rows]
 
-    lines = [f"Test scores on {first['test']['data']}", "", *table, ""]
+    data = dict.fromkeys(str(result["test"]["data"]) for result in results.values())
+    lines = [f"Test scores on {', '.join(data)}", "", *table, ""]
     lines += [f"{metric}: {signature}" for metric, signature in signatures.items()]
     return "\n".join(lines + _examples(folders)) + "\n"
 

@@ -36,6 +36,18 @@ def main() -> None:
     long_targets = benchmarks.add_parser("long_targets", help="a step at CNN/Daily Mail's sizes")
     long_targets.add_argument("--strides", type=int, nargs="+", default=[1, 5, 20], help="tokens")
     long_targets.add_argument("--steps", type=int, default=1)
+
+    textgames = benchmarks.add_parser("textgames", help="valid actions, and SAC's update")
+    textgames.add_argument(
+        "--games",
+        nargs="+",
+        default=["zork1", "zork3", "detective", "pentari", "ludicorp"],
+        help="names or story files; updates are timed on the first",
+    )
+    textgames.add_argument("--steps", type=int, default=500, help="of training, after the warm-up")
+    textgames.add_argument("--samples", type=int, default=100, help="states for stock Jericho")
+    textgames.add_argument("--walkthrough_steps", type=int, help="per game (default: all)")
+    textgames.add_argument("--updates", type=int, default=20)
     options = parser.parse_args()
 
     needed = ["stepcredit", "ctranslate2"] if options.benchmark == "rollouts" else ["stepcredit"]

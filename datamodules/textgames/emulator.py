@@ -12,7 +12,7 @@ import jericho
 
 from .objects import ObjectTree
 
-_MAX_COMMAND_BYTES = 198
+_MAX_COMMAND_BYTES = 78  # Frotz writes a longer one past the end of a small input buffer
 _ENDLESS_AFTER_CPU_S = 2.0  # the slowest real commands take a few hundredths
 _DIFF_SLOTS = 64  # 16 each of moves, attributes set, attributes cleared and watched addresses
 _INFORM_WORK_FLAG = 25  # the attribute in which Inform's library keeps scratch marks
@@ -20,7 +20,7 @@ _INFORM_WORK_FLAG = 25  # the attribute in which Inform's library keeps scratch 
 # Where Jericho has no bindings, the score and the ending are read from the text.
 _SCORE = re.compile(r"scored?(?: is| of| would be|:)? (-?\d+)(?:\D{1,30}?(?:of|possible) (\d+))?")
 _ENDING = re.compile(r"\bRESTART\b.{1,60}\bRESTORE\b.{1,200}\bQUIT\b", re.DOTALL)
-_PROMPT_AND_STATUS = re.compile(r"\A\s*>|\n>[^\n]*\s*\Z")
+_PROMPT_AND_STATUS = re.compile(r"\A\s*>[^\n]*|\n>[^\n]*\s*\Z")
 _SCORED = re.compile(r"score has (?:just )?gone (?:up|down)")
 
 

@@ -24,6 +24,7 @@ class Kind(IntEnum):
     WORKED = 3  # the commands on some things that have ever had an effect
     OUTCOMES = 4  # of such a command under given circumstances
     FICKLE = 5  # a room's commands that have both worked and failed under the same ones
+    FATAL = 6  # a command that took the emulator's process with it when it was tried in a room
 
 
 class Findings:

@@ -1,9 +1,11 @@
 """Games side by side, each in a process that may crash or hang without harm."""
 
 import logging
+import mmap
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import weakref
 from collections import Counter
@@ -34,12 +36,15 @@ class _Worker:
 
     def __init__(self, settings: tuple[object, ...], news: list[Entry]) -> None:
         ours, theirs = socket.socketpair()
-        with theirs:
+        with theirs, tempfile.TemporaryFile() as trial_file:
+            trial_file.truncate(8)
+            self.on_trial = memoryview(mmap.mmap(trial_file.fileno(), 0)).cast("q")
+            files = theirs.fileno(), trial_file.fileno()
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.worker", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", f"{__package__}.worker", *map(str, files)],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
+                pass_fds=files,
                 process_group=0,  # Ctrl-C is for the parent, which saves first
             )
         self.connection = Connection(ours.detach())
@@ -131,18 +136,22 @@ class GamePool:
         except (EOFError, OSError):
             return None
         self.counts.update(counts)
-        if news:
-            self.findings.merge(news)
-            for other in self._workers.values():
-                if other is not worker:
-                    other.unsent_news += news
+        self._spread(news, worker)
         return turn
+
+    def _spread(self, news: list[Entry], source: _Worker) -> None:
+        self.findings.merge(news)
+        for worker in self._workers.values():
+            if worker is not source:
+                worker.unsent_news += news
 
     def _replace(self, place: int, request: int | str) -> Turn:
         """End the episode. The next `reset` starts a new process."""
         worker = self._workers.pop(place)
-        hung = worker.process.poll() is None
+        hung = not worker.connection.poll()  # a dead one's has its end to read
         worker.close()
+        if fatal_key := worker.on_trial[0]:
+            self._spread([(fatal_key, ())], worker)
         command = request if isinstance(request, str) else ""
         log.warning(
             f"An emulator {'stopped answering' if hung else 'crashed'} "

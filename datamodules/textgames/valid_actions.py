@@ -6,7 +6,7 @@ circumstances are new, and otherwise only if it has ever had an effect; a known 
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, MutableSequence
 from itertools import permutations
 from zlib import crc32
 
@@ -21,7 +21,14 @@ _ALWAYS = (*DIRECTIONS, "wait", "take all")
 
 
 class ValidActions:
-    def __init__(self, emulator: Emulator, findings: Findings) -> None:
+    """`on_trial[0]` holds a key while a command is tried. Whoever finds it there after this process
+    has died should add it to the findings: then that command is not tried again."""
+
+    def __init__(
+        self, emulator: Emulator, findings: Findings, on_trial: MutableSequence[int]
+    ) -> None:
+        self._on_trial = on_trial
+        self._room = 0
         self._emulator = emulator
         self._findings = findings
         self._grammar = Grammar(emulator)
@@ -33,7 +40,8 @@ class ValidActions:
     def find(self, observation: str, look: str, inventory: str) -> tuple[str, ...]:
         """The valid actions at the emulator's mark, in alphabetical order."""
         scene = self._reader.scene(look, inventory)
-        self._idle = idle = self._emulator.attempt("wait")[1]
+        self._room = scene.room
+        self._idle = idle = self._effect("wait")
         hidden = (crc32(idle.changes), idle.scored, idle.ended, *self._working_fickle(scene))
         key = hash((Kind.ACTIONS, scene.fingerprint, *hidden))
         self.counts["lookups"] += 1
@@ -143,8 +151,13 @@ class ValidActions:
             self._findings.add(hash((Kind.FICKLE, room, subject)), [command])
 
     def _effect(self, command: str) -> Effect:
+        fatal_key = hash((Kind.FATAL, self._room, number_of(command)))
+        if fatal_key in self._findings.entries:
+            return NO_EFFECT
         self.counts["attempts"] += 1
+        self._on_trial[0] = fatal_key
         reply, effect = self._emulator.attempt(command)
+        self._on_trial[0] = 0
         # As in Jericho, a command that begins by taking something does not count.
         # Nor does one of our guessed templates that the parser had to complete: "(the chest)".
         completed = not self._emulator.has_bindings and reply.lstrip().startswith("(")

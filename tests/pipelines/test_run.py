@@ -82,6 +82,8 @@ def test_sigterm_reaches_the_stage_and_the_same_command_resumes(stepcredit, call
         ("stages: {a: {config: translation/mle, init_from: a}}", "must name an earlier stage"),
         ("stages: {../a: {config: translation/mle}}", "names a folder"),
         ("stages: {a: {config: nope}}", "nope is neither"),
+        ("stages: {a: {config: textgames/sac, for_each: {x: 1}}}", "x needs a list"),
+        ("stages: {a: {config: textgames/sac, for_each: {x: [b/c, d/c]}}}", "share the folder a-c"),
         ("stages: [", "not valid YAML"),
         ("", "must be a mapping"),
     ],
@@ -92,7 +94,9 @@ def test_a_faulty_recipe_is_refused_before_any_work(stepcredit, text, message):
     assert not Path("out").exists()
 
 
-@pytest.mark.parametrize("name", [path.stem for path in (ROOT / "recipes").glob("*.yaml")])
+@pytest.mark.parametrize(
+    "name", [p.stem for p in (ROOT / "recipes").glob("*.yaml") if "textgames" not in p.stem]
+)
 def test_shipped_recipes_start_rl_from_mle(name):
     stages = [(stage.name, stage.init_from, stage.same_time_as) for stage in read_recipe(name)]
     control = [("control", "mle", "apdc")] if name in ("quickstart", "multi30k") else []

@@ -1,0 +1,118 @@
+"""Valid actions against stock Jericho, and an update against five plain GRU networks.
+
+Times are CPU time on one thread, so that work in the emulators' processes counts in full.
+"""
+
+import argparse
+import sys
+import time
+from collections.abc import Sequence
+from statistics import geometric_mean
+from typing import Any
+
+import numpy as np
+import torch
+from lightning import Trainer
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_sequence
+
+from stepcredit.datamodules.textgames import TextGameData
+from stepcredit.datamodules.textgames.experience import Batch
+from stepcredit.modules.textgames import SAC, Encoder, GRUEncoder, HashEncoder
+from stepcredit.pipelines.training import silence_lightning_noise
+
+from .stock_actions import State, compare_with_stock, require_stock, walkthrough_coverage
+
+
+class PlainGRUs(GRUEncoder):
+    """Every text of a batch goes through `nn.GRU`, and autograd does the rest."""
+
+    def _encode(self, gru: nn.GRU, texts: Sequence[str]) -> Tensor:
+        tokens = [self.tokens(text) for text in texts]
+        embedded = self.embedding(pad_sequence(tokens))
+        lengths = [len(sequence) for sequence in tokens]
+        last: Tensor = gru(pack_padded_sequence(embedded, lengths, enforce_sorted=False))[1][0]
+        return last
+
+
+class RecordedSAC(SAC):
+    """Notes every state in which it moves, with the way there."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.states: list[State] = []
+
+    def on_train_start(self) -> None:
+        super().on_train_start()
+        pool, playing = self.data.collector.pool, self.data.collector.playing
+        step = pool.step
+
+        def noting(commands: Any) -> Any:
+            for view, transcript in playing.values():
+                way = [command for command, _, _ in transcript.lines[1:]]
+                self.states.append(State(transcript.emulator_seed, way, view.valid_actions))
+            return step(commands)
+
+        pool.step = noting  # type: ignore[method-assign]
+
+
+def run(options: argparse.Namespace) -> dict[str, Any]:
+    require_stock(options.games)
+    silence_lightning_noise()
+    torch.set_num_threads(1)
+    games, update_ms = {}, {}
+    for story in options.games:
+        data, states = _train(story, options.steps)
+        counts = data.collector.pool.counts
+        chosen = np.random.default_rng(0).permutation(len(states))[: options.samples]
+        ours_ms = counts["search_cpu_us"] / counts["lookups"] / 1000
+        game = {"states": counts["lookups"], "ours_ms": ours_ms}
+        game |= compare_with_stock(story, [states[place] for place in chosen])
+        game["ratio"] = game["stock_ms"] / ours_ms
+        game["hit_rate"] = counts["hits"] / counts["lookups"]
+        game["stale_hits"], game["rechecked_hits"] = counts["stale_hits"], counts["rechecks"]
+        game |= walkthrough_coverage(story, options.walkthrough_steps)
+        games[story] = game
+        print(story, game, file=sys.stderr, flush=True)
+        if not update_ms:
+            encoders = {"plain": PlainGRUs(), "gru": GRUEncoder(), "hash": HashEncoder()}
+            update_ms = {k: _update_ms(e, data, options.updates) for k, e in encoders.items()}
+            print(update_ms, file=sys.stderr, flush=True)
+
+    kept, effects = (sum(g[key] for g in games.values()) for key in ("kept", "stock_effects"))
+    ratios = {
+        "valid_actions": geometric_mean(game["ratio"] for game in games.values()),
+        "update": update_ms["plain"] / update_ms["hash"],
+        "update_gru": update_ms["plain"] / update_ms["gru"],
+    }
+    return {"ratios": ratios, "kept": kept / effects, "update_ms": update_ms, "games": games}
+
+
+def _train(story: str, steps: int) -> tuple[TextGameData, list[State]]:
+    torch.manual_seed(1)
+    agent, data = RecordedSAC(), TextGameData(story)
+    Trainer(accelerator="cpu", max_steps=steps, gradient_clip_val=5, barebones=True).fit(
+        agent, data
+    )
+    return data, agent.states
+
+
+def _update_ms(encoder: Encoder, data: TextGameData, updates: int) -> float:
+    """A whole update on the same batches of 32: losses, backward, clipping, Adam and targets."""
+    agent = SAC(encoder)
+    agent.trainer = Trainer(accelerator="cpu", barebones=True)
+    agent.read_sample(sorted({text for t in data.replay.oldest_first() for text in t.view[:4]}))
+    optimizer = agent.configure_optimizers()
+    generator = np.random.default_rng(0)
+    times = []
+    for update in range(updates + 2):
+        batch = Batch(data.replay.sample(32, generator))
+        began = time.process_time()
+        optimizer.zero_grad()
+        agent.training_step(batch, update).backward()
+        agent.configure_gradient_clipping(optimizer, 5)
+        optimizer.step()
+        if update % 2:
+            agent.move_targets()
+        times.append(time.process_time() - began)
+    return 1000 * float(np.mean(times[2:]))  # the first allocate Adam's state
