@@ -19,12 +19,10 @@ class Kind(IntEnum):
     """A key is the hash of a kind and further integers, which every process hashes alike."""
 
     ACTIONS = 0  # of a scene
-    DESCRIPTION = 1  # of a thing
-    TRIED = 2  # circumstances under which all their commands were tried
-    WORKED = 3  # the commands on some things that have ever had an effect
-    OUTCOMES = 4  # of such a command under given circumstances
-    FICKLE = 5  # a room's commands that have both worked and failed under the same ones
-    FATAL = 6  # a command that took the emulator's process with it when it was tried in a room
+    TRIED = 1  # circumstances under which all their commands were tried
+    WORKED = 2  # the commands on some things that have ever had an effect
+    FICKLE = 3  # a room's commands about which a remembered list has been wrong
+    FATAL = 4  # a command that took the emulator's process with it when it was tried in a room
 
 
 class Findings:

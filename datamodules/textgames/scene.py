@@ -8,7 +8,6 @@ from zlib import crc32
 from jericho.util import clean, recognized
 
 from .emulator import Emulator
-from .findings import Findings, Kind
 from .grammar import Grammar
 
 ALL = 0  # the identity of the word "all"
@@ -34,10 +33,9 @@ class Thing(NamedTuple):
 
 
 class SceneReader:
-    def __init__(self, emulator: Emulator, grammar: Grammar, findings: Findings) -> None:
+    def __init__(self, emulator: Emulator, grammar: Grammar) -> None:
         self._emulator = emulator
         self._grammar = grammar
-        self._findings = findings
         self._name_of = lru_cache(maxsize=None)(emulator.name_of)
 
     def scene(self, look: str, inventory: str) -> Scene:
@@ -82,24 +80,16 @@ class SceneReader:
             named = {*objects.get(name, ()), *self._named_by(name)} & scene.contents.keys()
             states = sorted(scene.contents[number] for number in named)
             state = hash(tuple(states or [scene.room, scene.mentioned.get(name, 0)]))
-            thing = Thing(name, number_of(name), state)
-            description = self._describe(thing, scene.room)
+            description = clean(self._emulator.attempt(f"examine {name}")[0])
             alike = [other for text, other in described if text == description]
-            if description and all(named and other and not named & other for other in alike):
-                things.append(thing)
+            is_another = all(named and other and not named & other for other in alike)
+            if is_another and recognized(description):
+                things.append(Thing(name, number_of(name), state))
                 described.append((description, named))
         return things
 
     def _named_by(self, noun: str) -> list[int]:
         return self._emulator.tree.named_by.get(noun[: self._grammar.word_length], [])
-
-    def _describe(self, thing: Thing, room: int) -> str:
-        """The same for all names of one thing, and empty if the parser sees no such thing."""
-        key = hash((Kind.DESCRIPTION, thing.identity, thing.state, room))
-        if not self._findings[key]:
-            reply = clean(self._emulator.attempt(f"examine {thing.name}")[0])
-            self._findings.add(key, [f"{number_of(reply):x}" if recognized(reply) else ""])
-        return self._findings[key][-1]
 
 
 def number_of(text: str) -> int:

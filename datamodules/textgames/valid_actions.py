@@ -32,7 +32,7 @@ class ValidActions:
         self._emulator = emulator
         self._findings = findings
         self._grammar = Grammar(emulator)
-        self._reader = SceneReader(emulator, self._grammar, findings)
+        self._reader = SceneReader(emulator, self._grammar)
         self._idle = NO_EFFECT  # what is about to happen, whatever the player does
         self._hits = 0
         self.counts: Counter[str] = Counter()
@@ -41,27 +41,31 @@ class ValidActions:
         """The valid actions at the emulator's mark, in alphabetical order."""
         scene = self._reader.scene(look, inventory)
         self._room = scene.room
-        self._idle = idle = self._effect("wait")
-        hidden = (crc32(idle.changes), idle.scored, idle.ended, *self._working_fickle(scene))
-        key = hash((Kind.ACTIONS, scene.fingerprint, *hidden))
+        self._idle = self._effect("wait")
+        key, news = self._key(scene), self._news(observation, look)
         self.counts["lookups"] += 1
-        news = self._news(observation, look)
-        if news or key not in self._findings.entries:
-            self._add_missing(key, scene, news)
-        else:
-            self.counts["hits"] += 1
-            self._hits += 1
-            if self._hits % _RECHECK_EVERY_HITS == 0:
-                self.counts["rechecks"] += 1
-                self.counts["stale_hits"] += self._add_missing(key, scene, "")
-        return self._findings[key]
+        if key not in self._findings.entries:
+            self._findings.add(key, self._search(scene, news).values())
+            return self._findings[key]
 
-    def _working_fickle(self, scene: Scene) -> Iterator[int]:
-        """Such commands depend on something that the scene does not show, so they are asked."""
-        for subject in (0, *sorted(map(number_of, scene.nouns))):
-            for command in self._findings[hash((Kind.FICKLE, scene.room, subject))]:
-                if self._effect(command) not in (NO_EFFECT, self._idle):
-                    yield number_of(command)
+        self._hits += 1
+        self.counts["hits"] += 1
+        if self._hits % _RECHECK_EVERY_HITS == 0:
+            self.counts["rechecks"] += 1
+            self.counts["stale_hits"] += self._recheck(key, scene, news)
+        elif news:
+            self._recheck(key, scene, news)
+        else:
+            return self._findings[key]
+        return self._findings[self._key(scene)]
+
+    def _key(self, scene: Scene) -> int:
+        """Fickle commands depend on something that the scene does not show, so they are asked."""
+        idle = self._idle
+        fickle = self._findings[hash((Kind.FICKLE, scene.room))]
+        answers = (self._effect(command) not in (NO_EFFECT, idle) for command in fickle)
+        hidden = crc32(idle.changes), idle.scored, idle.ended, *map(number_of, fickle), *answers
+        return hash((Kind.ACTIONS, scene.fingerprint, *hidden))
 
     def _news(self, observation: str, look: str) -> str:
         """What the game has never said before: the only sign of many a change in its globals."""
@@ -70,11 +74,15 @@ class ValidActions:
         lines = [line for line in map(str.strip, observation.splitlines()) if line not in look]
         return "\n".join(line for line in lines if self._is_new(number_of(_DIGITS.sub("", line))))
 
-    def _add_missing(self, key: int, scene: Scene, news: str) -> bool:
-        """Complete the list that is remembered for a scene. Return whether it lacked an effect."""
-        offered = set(map(self._effect, self._findings[key]))
-        missing = [c for effect, c in self._search(scene, news).items() if effect not in offered]
-        self._findings.add(key, missing)
+    def _recheck(self, key: int, scene: Scene, news: str) -> bool:
+        """Compare a remembered list with a search, and return whether it lacked an effect."""
+        offered = {command: self._effect(command) for command in self._findings[key]}
+        found = self._search(scene, news)
+        missing = [command for effect, command in found.items() if effect not in offered.values()]
+        useless = [command for command, effect in offered.items() if effect == NO_EFFECT]
+        if missing or useless:
+            self._findings.add(hash((Kind.FICKLE, scene.room)), missing + useless)
+            self._findings.add(self._key(scene), found.values())
         return bool(missing)
 
     def _search(self, scene: Scene, news: str) -> dict[Effect, str]:
@@ -97,9 +105,6 @@ class ValidActions:
                 if effect not in accounted:
                     accounted.add(effect)
                     self._findings.add(worked_key, [command])
-            for command in self._findings[worked_key]:
-                works = effects[command] not in (NO_EFFECT, self._idle)
-                self._note_outcome(command, works, things, scene.room)
         plainest.pop(NO_EFFECT, None)
         return plainest
 
@@ -138,17 +143,6 @@ class ValidActions:
                 new = (a, b) in new_pairs or a.name in in_news or b.name in in_news
                 templates = with_two if new else []
             yield (a, b), [fill(template, a.name, b.name) for template in templates]
-
-    def _note_outcome(
-        self, command: str, works: bool, things: tuple[Thing, ...], room: int
-    ) -> None:
-        if "all" in command.split():  # it depends on the whole scene
-            return
-        key = hash((Kind.OUTCOMES, number_of(command), room, *(thing.state for thing in things)))
-        self._findings.add(key, ["works" if works else "fails"])
-        if len(self._findings[key]) > 1:
-            subject = things[0].identity if things else 0
-            self._findings.add(hash((Kind.FICKLE, room, subject)), [command])
 
     def _effect(self, command: str) -> Effect:
         fatal_key = hash((Kind.FATAL, self._room, number_of(command)))

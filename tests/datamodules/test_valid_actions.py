@@ -58,7 +58,7 @@ def test_a_stale_list_is_counted_and_mended():
 def test_a_command_that_depends_on_hidden_state_is_offered_just_when_it_works():
     # The hut looks the same before its box is found and after the box has been left outside.
     game = Game(real_data("games/balances.z5"), 100, valid_actions=True)
-    for _ in range(3):
+    for _ in range(60):  # until a recheck has fallen on it
         before = game.reset(1).view
         for command in ("examine furniture", "west", "drop box", "east"):
             after = game.step(command).view
