@@ -92,6 +92,10 @@ class Agent(LightningModule):
         self.generator = np.random.default_rng(
             [torch.initial_seed(), self.global_rank, self.global_step]
         )
+        # Resumed between two epochs, Lightning would give the next one a single step.
+        batches = self.trainer.fit_loop.epoch_loop.batch_progress
+        if batches.current.completed >= self.data.epoch_steps:
+            batches.reset_on_run()
         # Adam's averages for silent units decay into denormals, on which a CPU crawls.
         torch.set_flush_denormal(True)
 

@@ -71,6 +71,13 @@ def test_the_step_limit_truncates_and_only_an_ending_terminates():
     assert len({episode.emulator_seed for episode in collector.episodes}) == 2
 
 
+def test_the_bundled_game_gives_its_points_once():
+    game = Game(LIGHTHOUSE, 100, valid_actions=False)
+    game.reset(1)
+    way = ["take rope", *WALKTHROUGH[:3], "drop key", "take key"]
+    assert [game.step(command).score for command in way] == [0, 0, 0, 5, 5, 5]
+
+
 def test_any_command_is_one_move():
     game = Game(LIGHTHOUSE, 100, valid_actions=False)
     game.reset(1)

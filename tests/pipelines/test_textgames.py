@@ -61,7 +61,7 @@ def saved(folder):
 def test_each_agent_learns_the_bundled_game(stepcredit, config):
     stepcredit("fit", f"--config=textgames/{config}", *QUICK_LEARNER)
     tested = result(stepcredit("test", f"--config=runs/{config}/config.yaml"))["test"]
-    assert tested["metrics"]["score"] > 40
+    assert 40 < tested["metrics"]["score"] <= 50
     played = stepcredit("play", f"--checkpoint=runs/{config}/checkpoints/best.ckpt", "--greedy")
     assert "%  unlock door with key\n" in played.out
     assert "> light lamp\n" in played.out
