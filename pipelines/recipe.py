@@ -23,6 +23,7 @@ class Stage:
     settings: dict[str, Any]  # dotted keys, as on the command line
     init_from: str | None
     same_time_as: str | None
+    varied: list[str]  # the keys of for_each
 
 
 def read_yaml(path: Path) -> Any:
@@ -49,7 +50,8 @@ def read_recipe(name: str) -> list[Stage]:
         for key in ("init_from", "same_time_as"):
             require(
                 fields.get(key) in [None, *(stage.name for stage in stages)],
-                f"{place}: {key} must name an earlier stage, not {fields.get(key)!r}.",
+                f"{place}: {key} must name an earlier stage, not {fields.get(key)!r}. "
+                f"So far there are {[stage.name for stage in stages]}.",
             )
         configs = fields["config"] if isinstance(fields["config"], list) else [fields["config"]]
         paths = [find_config(str(config), path.parent) for config in configs]
@@ -61,7 +63,7 @@ def read_recipe(name: str) -> list[Stage]:
                 all(name != stage.name for stage in stages),
                 f"{place} would share the folder {name} with another.",
             )
-            stages.append(Stage(name, paths, settings | varied, *starts))
+            stages.append(Stage(name, paths, settings | varied, *starts, list(varied)))
     require(bool(stages), f"{path} has no stages.")
     return stages
 

@@ -40,6 +40,12 @@ def main(command: str, arguments: list[str]) -> None:
     stages = read_recipe(options.recipe)
     names = [stage.name for stage in stages]
     require(options.until in [None, *names], f"--until must be one of {names}.")
+    given = {option.partition("=")[0].replace(".init_args", "") for option in overrides}
+    for key in {key for stage in stages for key in stage.varied}:
+        require(
+            f"--{key.replace('.init_args', '')}" not in given,
+            f"The recipe varies {key}, so --{key} cannot go to every stage. Edit a copy of it.",
+        )
     overlays = [find_config(name) for name in options.config]
     output = options.output.expanduser().resolve()
 

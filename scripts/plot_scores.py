@@ -25,14 +25,16 @@ def main() -> None:
 
     games: dict[str, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for run in options.runs:
-        if (run / "train_episodes.csv").exists():
-            games[_fit(run)["data"]][run.name.split("-")[0]].append(run)
+        if (run / "train_episodes.csv").exists() and _curve(run)[0]:
+            game = _fit(run)["data"]
+            games[game][run.name.partition(f"-{game}")[0]].append(run)
     if not games:
-        parser.error("none of these folders holds a train_episodes.csv")
+        parser.error("none of these folders holds a finished episode of a text game")
 
     columns = min(len(games), _COLUMNS)
     rows = -(-len(games) // columns)
     figure = Figure(figsize=(12, 3.6 if rows == 1 else 2.5 * rows), dpi=80, layout="constrained")
+    lines: dict[str, Any] = {}
     print("game\tvariant\tscore\tdeviation\tbest\truns\tsteps\tminutes")
     for place, (game, variants) in enumerate(games.items(), start=1):
         axes = figure.add_subplot(rows, columns, place, xlabel="steps")
@@ -41,12 +43,12 @@ def main() -> None:
             curves = [_curve(run) for run in runs]
             steps = np.linspace(0, min(x[-1] for x, _ in curves), 200)
             scores = np.array([np.interp(steps, x, y) for x, y in curves])
-            axes.plot(steps, scores.mean(axis=0), label=variant)
-            axes.fill_between(steps, scores.min(axis=0), scores.max(axis=0), alpha=0.15)
+            colour = lines[variant].get_color() if variant in lines else f"C{len(lines)}"
+            (lines[variant],) = axes.plot(steps, scores.mean(axis=0), color=colour)
+            axes.fill_between(steps, scores.min(0), scores.max(0), color=colour, alpha=0.1, lw=0)
             print(game, variant, _summary(runs), sep="\t")
-        if place == 1:
-            axes.set_ylabel(f"mean of the last {_LAST_EPISODES} episodes")
-            axes.legend()
+    figure.supylabel(f"mean score of the last {_LAST_EPISODES} episodes", fontsize="medium")
+    figure.legend(lines.values(), lines, loc="outside upper center", ncols=len(lines))
     figure.savefig(options.picture)
 
 

@@ -104,3 +104,14 @@ def test_a_pretrained_model_straight_to_rl_and_out_again(stepcredit, capfd):
     ours = stepcredit("generate", "--checkpoint=runs/apdc/checkpoints/best.ckpt", "en").out
     exec(blocks("pretrained.md", "python")[0], {})
     assert capfd.readouterr().out == ours
+
+
+def test_a_text_game(stepcredit, capfd):
+    brief = "--data.environments=1", "--data.test_episodes=1", "--trainer.max_steps=2"
+    fit, *others = (shlex.split(line)[1:] for line in blocks("text-games.md", "sh")[0].splitlines())
+    stepcredit(*fit, *brief)
+    played, tested = (stepcredit(*command).out.splitlines()[-1] for command in others)
+    assert json.loads(played)["max_score"] == 50
+    assert json.loads(tested)["test"]["metrics"]["count"] == 1
+    exec(blocks("text-games.md", "python")[0], {})
+    assert "a wet rope ['drop rope', 'east'" in capfd.readouterr().out

@@ -1,7 +1,7 @@
 # The paper's protocol: three variants on twelve games, 50,000 steps and three seeds each.
 #   stepcredit run textgames_paper --output runs/textgames_paper
-# Add `--config overlays/gru` for the paper's encoder too.
-set: {data.share_findings: true}
+# Add `--config overlays/gru` for the paper's encoder too. `--data.share_findings true` saves time,
+# but then a run's valid actions depend on the runs before it.
 stages:
   sac:
     config: textgames/sac

@@ -5,21 +5,29 @@ import re
 import threading
 import time
 import warnings
+from collections.abc import MutableSequence
 from pathlib import Path
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import jericho
 
+from .findings import Findings, Kind
 from .objects import ObjectTree
 
 _MAX_COMMAND_BYTES = 78  # Frotz writes a longer one past the end of a small input buffer
 _ENDLESS_AFTER_CPU_S = 2.0  # the slowest real commands take a few hundredths
+_FROTZ_KEYS = re.compile(r"[\x00-\x1f\x7f\\]")  # they end the line, escape, or wait for input
 _DIFF_SLOTS = 64  # 16 each of moves, attributes set, attributes cleared and watched addresses
 _INFORM_WORK_FLAG = 25  # the attribute in which Inform's library keeps scratch marks
 
 # Where Jericho has no bindings, the score and the ending are read from the text.
 _SCORE = re.compile(r"scored?(?: is| of| would be|:)? (-?\d+)(?:\D{1,30}?(?:of|possible) (\d+))?")
-_ENDING = re.compile(r"\bRESTART\b.{1,60}\bRESTORE\b.{1,200}\bQUIT\b", re.DOTALL)
+_ENDING = re.compile(
+    r"(?:Would you like to|Do you want to|\(Type) RESTART\b.{1,200}\bQUIT\b.{0,200}\Z"
+    r"|\*\*\* +(?:You have (?:won|died)|The End) +\*\*\*\s*\Z",
+    re.DOTALL,
+)
 _PROMPT_AND_STATUS = re.compile(r"\A\s*>[^\n]*|\n>[^\n]*\s*\Z")
 _SCORED = re.compile(r"score has (?:just )?gone (?:up|down)")
 
@@ -36,9 +44,23 @@ NO_EFFECT = Effect(bytes(4 * _DIFF_SLOTS), 0, False)
 
 
 class Emulator:
-    """One running story. `mark` remembers the moment to which `attempt` goes back."""
+    """One running story. `mark` remembers the moment to which `attempt` goes back.
 
-    def __init__(self, story: Path) -> None:
+    Args:
+        story: A checked story file.
+        findings: Where the commands are listed that must not be attempted.
+        on_trial: Its one entry holds an attempt's key while it runs. Whoever finds that there
+            after this process has crashed can add it to the findings.
+    """
+
+    def __init__(
+        self,
+        story: Path,
+        findings: Findings | None = None,
+        on_trial: MutableSequence[int] | None = None,
+    ) -> None:
+        self._findings = findings or Findings()
+        self._on_trial = on_trial or [0]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", jericho.UnsupportedGameWarning)
             self.frotz: Any = jericho.FrotzEnv(str(story))
@@ -51,10 +73,13 @@ class Emulator:
         self._closed = threading.Event()
         threading.Thread(target=self._halt_endless_commands, daemon=True).start()
 
-        self.dictionary = self.frotz.get_dictionary()
+        entries = self.frotz.get_dictionary()
+        # Jericho's own `word` fails on some accented letters.
+        words = [entry._word.decode("cp1252", "replace") for entry in entries]
+        self.dictionary: dict[str, Any] = dict(zip(words, entries, strict=True))
         contents = story.read_bytes()
         self._is_inform = contents[0x3C:0x3E] == b"6."
-        self.tree = ObjectTree(contents, [entry.word for entry in self.dictionary], self._is_noise)
+        self.tree = ObjectTree(contents, words, self._is_noise)
         self.mark()
 
     def close(self) -> None:
@@ -63,12 +88,13 @@ class Emulator:
     def start(self, seed: int) -> str:
         """Restart, and return the opening text. To Jericho, seed 0 would mean the walkthrough's."""
         self.frotz.seed(seed)
+        self._command_began_cpu_s = time.process_time()
         self._text = self._without_prompt(self.frotz.reset()[0])
+        self._command_began_cpu_s = None
         return self._text
 
     def send(self, command: str) -> str:
-        line = " ".join(command.replace("\\", " ").split())  # both would end or escape the line
-        encoded = line.encode("cp1252", "replace").replace(b"\0", b" ")[:_MAX_COMMAND_BYTES]
+        encoded = _FROTZ_KEYS.sub(" ", command).encode("cp1252", "replace")[:_MAX_COMMAND_BYTES]
         self._command_began_cpu_s = time.process_time()
         reply = self._library.step(encoded + b"\n")
         self._command_began_cpu_s = None
@@ -91,10 +117,16 @@ class Emulator:
         self._marked_text = self._text
         self._marked_score = self._library.get_score()
         self.memory: bytes = self._marked[0].tobytes()
+        self._marked_place = self.location() or crc32(self._text.encode())
 
     def attempt(self, command: str) -> tuple[str, Effect]:
         """A command's reply and effect at the marked moment, to which the game then returns."""
+        fatal_key = hash((Kind.FATAL, self._marked_place, crc32(command.encode())))
+        if fatal_key in self._findings.entries:
+            return "", NO_EFFECT
+        self._on_trial[0] = fatal_key
         text = self.send(command)
+        self._on_trial[0] = 0
         if self.halted:
             effect = NO_EFFECT
             self.frotz.reset()  # the error may have left the interpreter in any state

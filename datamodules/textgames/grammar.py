@@ -1,7 +1,6 @@
 """The commands that a story might understand: its templates and its nouns."""
 
 import re
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -37,9 +36,9 @@ class Grammar:
 
     def __init__(self, emulator: Emulator) -> None:
         entries = emulator.dictionary
-        self.word_length = max((len(entry.word) for entry in entries), default=1)
-        flagged = {entry.word for entry in entries if entry.is_noun or entry.is_adj}
-        self._nouns = flagged or {entry.word for entry in entries}
+        self.word_length = max((len(word) for word in entries), default=1)
+        flagged = {word for word, entry in entries.items() if entry.is_noun or entry.is_adj}
+        self._nouns = flagged or set(entries)
 
         generator = emulator.frotz.act_gen
         templates = generator.templates if generator else self._guess_templates(entries)
@@ -59,15 +58,15 @@ class Grammar:
                 nouns[word] = nouns.get(word, False) or not next_is_noun
         return nouns
 
-    def _guess_templates(self, entries: Sequence[Any]) -> list[str]:
+    def _guess_templates(self, entries: dict[str, Any]) -> list[str]:
         # These leave the game, write files or read the story's state for debugging.
         unwanted = [*ILLEGAL_ACTIONS, *NO_EFFECT_ACTIONS, "undo", "oops", "transcript", "unscript"]
         cut = {word[: self.word_length] for word in unwanted}
         verbs = [
-            entry.word
-            for entry in entries
-            if entry.is_verb and not entry.is_meta and entry.word not in cut
-            if entry.word.isalpha() and len(entry.word) > 1
+            word
+            for word, entry in entries.items()
+            if entry.is_verb and not entry.is_meta and word not in cut
+            if word.isalpha() and len(word) > 1
         ]
         phrases = [p for p in _PHRASES if p.split()[0][: self.word_length] in verbs]
         return [*BASIC_ACTIONS, *verbs, *(f"{verb} {SLOT}" for verb in verbs), *phrases]

@@ -2,7 +2,10 @@
 
 import logging
 import mmap
+import os
+import signal
 import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -23,6 +26,8 @@ from .turn import Turn, View
 log = logging.getLogger(__name__)
 
 _STARTS = 3  # tries, before the story itself takes the blame
+_LONGEST_WAIT_S = 10**6  # that `poll` accepts
+_CRASHES = (signal.SIGSEGV, signal.SIGFPE, signal.SIGABRT, signal.SIGBUS, signal.SIGILL)
 
 
 def draw_seed(generator: np.random.Generator) -> int:
@@ -34,14 +39,24 @@ class _Worker:
     """Not a `multiprocessing.Process`: that would import the user's script and PyTorch again,
     and could not be started from a daemonic process such as a Gymnasium vector environment's."""
 
-    def __init__(self, settings: tuple[object, ...], news: list[Entry]) -> None:
+    def __init__(self, settings: tuple[object, ...], news: list[Entry], deadline_s: float) -> None:
         ours, theirs = socket.socketpair()
+        # A process that has stopped reading must not block a long message for ever.
+        ours.setsockopt(
+            socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", int(deadline_s) + 1, 0)
+        )
         with theirs, tempfile.TemporaryFile() as trial_file:
             trial_file.truncate(8)
             self.on_trial = memoryview(mmap.mmap(trial_file.fileno(), 0)).cast("q")
             files = theirs.fileno(), trial_file.fileno()
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.worker", *map(str, files)],
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    f"{__package__}.worker",
+                    *map(str, (os.getpid(), *files)),
+                ],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=files,
@@ -78,7 +93,7 @@ class GamePool:
         self.size = size
         self.episode_steps = episode_steps
         self._settings = (story, episode_steps, valid_actions)
-        self._deadline_s = deadline_s
+        self._deadline_s = min(deadline_s, _LONGEST_WAIT_S)
         self._workers: dict[int, _Worker] = {}
         self._scores = [0] * size
         self.findings = Findings()
@@ -108,12 +123,20 @@ class GamePool:
             self._workers.popitem()[1].close()
 
     def _exchange(self, requests: Mapping[int, int | str]) -> dict[int, Turn]:
+        try:
+            return self._send_and_receive(requests)
+        except BaseException:  # such as Ctrl-C: every later reply would be one behind
+            self.close()
+            raise
+
+    def _send_and_receive(self, requests: Mapping[int, int | str]) -> dict[int, Turn]:
         """Send each game a seed or a command. Replies count in order, so that runs repeat."""
         for place, request in requests.items():
             if place not in self._workers:
-                self._workers[place] = _Worker(self._settings, list(self.findings.entries.items()))
+                known = list(self.findings.entries.items())
+                self._workers[place] = _Worker(self._settings, known, self._deadline_s)
             worker = self._workers[place]
-            with suppress(ConnectionError):  # its missing reply will tell
+            with suppress(OSError):  # its missing reply will tell
                 worker.connection.send((request, worker.unsent_news))
             worker.unsent_news = []
 
@@ -131,10 +154,10 @@ class GamePool:
         try:
             if not worker.connection.poll(max(deadline - time.monotonic(), 0)):
                 return None
-            turn: Turn
-            turn, news, counts = worker.connection.recv()
+            reply: tuple[Turn, list[Entry], dict[str, int]] = worker.connection.recv()
         except (EOFError, OSError):
             return None
+        turn, news, counts = reply
         self.counts.update(counts)
         self._spread(news, worker)
         return turn
@@ -149,9 +172,12 @@ class GamePool:
         """End the episode. The next `reset` starts a new process."""
         worker = self._workers.pop(place)
         hung = not worker.connection.poll()  # a dead one's has its end to read
+        if not hung:
+            with suppress(subprocess.TimeoutExpired):
+                worker.process.wait(1)  # for its own status
         worker.close()
-        if fatal_key := worker.on_trial[0]:
-            self._spread([(fatal_key, ())], worker)
+        if worker.on_trial[0] and -worker.process.returncode in _CRASHES:  # not a kill or a delay
+            self._spread([(worker.on_trial[0], ())], worker)
         command = request if isinstance(request, str) else ""
         log.warning(
             f"An emulator {'stopped answering' if hung else 'crashed'} "

@@ -6,7 +6,7 @@ circumstances are new, and otherwise only if it has ever had an effect; a known 
 
 import re
 from collections import Counter
-from collections.abc import Iterator, MutableSequence
+from collections.abc import Iterator
 from itertools import permutations
 from zlib import crc32
 
@@ -21,14 +21,7 @@ _ALWAYS = (*DIRECTIONS, "wait", "take all")
 
 
 class ValidActions:
-    """`on_trial[0]` holds a key while a command is tried. Whoever finds it there after this process
-    has died should add it to the findings: then that command is not tried again."""
-
-    def __init__(
-        self, emulator: Emulator, findings: Findings, on_trial: MutableSequence[int]
-    ) -> None:
-        self._on_trial = on_trial
-        self._room = 0
+    def __init__(self, emulator: Emulator, findings: Findings) -> None:
         self._emulator = emulator
         self._findings = findings
         self._grammar = Grammar(emulator)
@@ -40,7 +33,6 @@ class ValidActions:
     def find(self, observation: str, look: str, inventory: str) -> tuple[str, ...]:
         """The valid actions at the emulator's mark, in alphabetical order."""
         scene = self._reader.scene(look, inventory)
-        self._room = scene.room
         self._idle = self._effect("wait")
         key, news = self._key(scene), self._news(observation, look)
         self.counts["lookups"] += 1
@@ -75,7 +67,7 @@ class ValidActions:
         return "\n".join(line for line in lines if self._is_new(number_of(_DIGITS.sub("", line))))
 
     def _recheck(self, key: int, scene: Scene, news: str) -> bool:
-        """Compare a remembered list with a search, and return whether it lacked an effect."""
+        """Compare a remembered list with a search, and return whether it was wrong."""
         offered = {command: self._effect(command) for command in self._findings[key]}
         found = self._search(scene, news)
         missing = [command for effect, command in found.items() if effect not in offered.values()]
@@ -83,7 +75,7 @@ class ValidActions:
         if missing or useless:
             self._findings.add(hash((Kind.FICKLE, scene.room)), missing + useless)
             self._findings.add(self._key(scene), found.values())
-        return bool(missing)
+        return bool(missing or useless)
 
     def _search(self, scene: Scene, news: str) -> dict[Effect, str]:
         """The plainest command for each effect."""
@@ -145,13 +137,8 @@ class ValidActions:
             yield (a, b), [fill(template, a.name, b.name) for template in templates]
 
     def _effect(self, command: str) -> Effect:
-        fatal_key = hash((Kind.FATAL, self._room, number_of(command)))
-        if fatal_key in self._findings.entries:
-            return NO_EFFECT
         self.counts["attempts"] += 1
-        self._on_trial[0] = fatal_key
         reply, effect = self._emulator.attempt(command)
-        self._on_trial[0] = 0
         # As in Jericho, a command that begins by taking something does not count.
         # Nor does one of our guessed templates that the parser had to complete: "(the chest)".
         completed = not self._emulator.has_bindings and reply.lstrip().startswith("(")

@@ -1,7 +1,10 @@
-"""The process that holds one emulator. It ends when its connection closes."""
+"""The process that holds one emulator. It ends with its connection, or with its parent."""
 
 import mmap
+import os
 import sys
+import threading
+import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
@@ -15,11 +18,24 @@ def serve(connection: Connection, trial_file: int) -> None:
     game = Game(story, episode_steps, valid_actions, on_trial)
     while True:
         request, news = connection.recv()
+        began_ns = time.process_time_ns()
         game.findings.merge(news)
+        merging_us = (time.process_time_ns() - began_ns) // 1000
         turn = game.reset(request) if isinstance(request, int) else game.step(request)
-        connection.send((turn, game.findings.take_news(), dict(game.take_counts())))
+        counts = game.take_counts()
+        counts["search_cpu_us"] += merging_us
+        connection.send((turn, game.findings.take_news(), dict(counts)))
+
+
+def _exit_without(parent: int) -> None:
+    """Even if the emulator never comes back to read from the connection."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
 
 
 if __name__ == "__main__":
+    parent, connection_file, trial_file = map(int, sys.argv[1:])
+    threading.Thread(target=_exit_without, args=[parent], daemon=True).start()
     with suppress(EOFError, ConnectionError):
-        serve(Connection(int(sys.argv[1])), int(sys.argv[2]))
+        serve(Connection(connection_file), trial_file)

@@ -31,6 +31,7 @@ class Agent(LightningModule):
     def __init__(self, init_from: str | None = None) -> None:
         super().__init__()
         self.init_from = init_from
+        self._is_restored = False
         self.generator = np.random.default_rng(torch.initial_seed())
 
     @staticmethod
@@ -85,7 +86,7 @@ class Agent(LightningModule):
     def setup(self, stage: str) -> None:
         self.data.attach(self, stage)
         self.story = self.data.story
-        if stage == "fit" and self.init_from is not None:
+        if stage == "fit" and self.init_from is not None and not self._is_restored:
             self.restore_network(read_checkpoint(self.init_from))
 
     def on_train_start(self) -> None:
@@ -129,6 +130,17 @@ class Agent(LightningModule):
             "config.yaml of its run.".format(*saved, *own),
         )
         self.load_state_dict(checkpoint["state_dict"])
+        self._is_restored = True
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        trained = sum(parameter.requires_grad for parameter in self.parameters())
+        for optimizer in checkpoint.get("optimizer_states", []):
+            require(
+                self.trainer.state.fn != "fit"
+                or len(optimizer["param_groups"][0]["params"]) == trained,
+                "A run cannot be resumed with target_entropy switched on or off. Start from its "
+                "weights with --model.init_from instead.",
+            )
 
 
 def describe(encoder: Encoder) -> dict[str, Any]:

@@ -94,6 +94,7 @@ def _learn_pieces(texts: tuple[str, ...], size: int) -> bytes:
 
 @lru_cache(maxsize=4)
 def _processor(pieces: bytes) -> Any:
+    require(bool(pieces), "The agent has no vocabulary yet: its training ended in the warm-up.")
     return sentencepiece.SentencePieceProcessor(model_proto=pieces)
 
 

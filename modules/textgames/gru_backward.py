@@ -18,7 +18,7 @@ def last_states(gru: nn.GRU, inputs: Tensor, batch_sizes: Tensor) -> Tensor:
     if plain or not inputs.requires_grad:
         states = gru(PackedSequence(inputs, batch_sizes))[1][0]
     else:
-        states = _LastStates.apply(gru, batch_sizes, inputs, *gru.parameters())
+        states = _LastStates.apply(gru, batch_sizes, inputs, *gru.parameters())  # type: ignore[no-untyped-call]
     return states
 
 

@@ -152,7 +152,7 @@ class SAC(Agent):
 
     @torch.no_grad()
     def move_targets(self) -> None:
-        targets, critics = list(self.targets.parameters()), list(self.critics.parameters())
+        targets, critics = tuple(self.targets.parameters()), tuple(self.critics.parameters())
         torch._foreach_lerp_(targets, critics, self.target_rate)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
@@ -178,7 +178,7 @@ class SAC(Agent):
     def explore(self, views: Sequence[View]) -> list[str]:
         commands = self.act(views)
         at_random = self.generator.random(len(views)) < self.epsilon.at(self.global_step)
-        for place in at_random.nonzero()[0]:
+        for place in at_random.nonzero()[0].tolist():
             valid = views[place].valid_actions
             commands[place] = valid[self.generator.integers(len(valid))]
         return commands

@@ -59,8 +59,8 @@ class Checkpoints(Checkpoint):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if not trainer.enable_validation:  # an agent is ranked by its training episodes
-            is_logged = self.monitor in trainer.callback_metrics
-            self._save(trainer, self._score(trainer) if is_logged else None)
+            is_ranked = "episodes/score" in trainer.callback_metrics
+            self._save(trainer, self._score(trainer) if is_ranked else None)
         elif trainer.should_stop and self._last_saved_step != trainer.global_step:
             # check_val_every_n_epoch left the final weights without a score.
             self._write(trainer, folder_of(trainer).last)

@@ -1,6 +1,7 @@
 """Valid actions against stock Jericho, and an update against five plain GRU networks.
 
-Times are CPU time on one thread, so that work in the emulators' processes counts in full.
+Times are CPU time on one thread, so that the search counts in full, in all eight processes.
+Only pickling what they tell each other is left out.
 """
 
 import argparse
@@ -60,7 +61,8 @@ def run(options: argparse.Namespace) -> dict[str, Any]:
     require_stock(options.games)
     silence_lightning_noise()
     torch.set_num_threads(1)
-    games, update_ms = {}, {}
+    games = {}
+    update_ms: dict[str, float] = {}
     for story in options.games:
         data, states = _train(story, options.steps)
         counts = data.collector.pool.counts

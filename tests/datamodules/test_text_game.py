@@ -81,7 +81,7 @@ def test_the_bundled_game_gives_its_points_once():
 def test_any_command_is_one_move():
     game = Game(LIGHTHOUSE, 100, valid_actions=False)
     game.reset(1)
-    for command in ("", "wait\neast", "\\w", "é漢\0", "x" * 999):
+    for command in ("", "wait\neast", "\\w", "é漢\0\x0e\x12", "x" * 999):
         assert game.step(command).view.look.startswith("Jetty")
 
 
@@ -166,6 +166,33 @@ def test_a_command_that_crashed_the_emulator_on_trial_is_not_tried_again(caplog)
     assert to_rocks.next_view.valid_actions == ("east",)
     assert collector.pool.counts["lost"] == 1
     assert "crashed after 'west'" in caplog.text
+
+
+def test_an_interrupted_step_leaves_no_reply_behind(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with gymnasium.make("stepcredit/TextGame-v0", deadline_s=float("inf")) as game:
+        game.reset()
+        with monkeypatch.context() as patch:
+            patch.setattr(GamePool, "_receive", interrupt)
+            with pytest.raises(KeyboardInterrupt):
+                game.step("east")
+        assert game.reset()[0]["look"].startswith("Jetty")
+
+
+@pytest.mark.parametrize(
+    ("text", "ended"),
+    [
+        ("You may type SAVE, RESTART, RESTORE or QUIT at any time.", False),
+        ("Would you like to RESTART, RESTORE a saved game or QUIT?", True),
+        ("(Type RESTART, RESTORE, or QUIT):", True),
+        ("*** You have won ***\n", True),
+        ("**** You have died ****\nWell, you probably deserve another chance.", False),
+    ],
+)
+def test_an_ending_is_read_from_the_text(text, ended):
+    assert bool(emulator._ENDING.search(text)) == ended
 
 
 def test_take_her_halts_balances():

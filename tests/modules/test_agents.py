@@ -5,6 +5,7 @@ from math import exp, log
 import numpy as np
 import pytest
 import torch
+import yaml
 from lightning import Trainer
 from torch import nn
 from torch.nn.utils.rnn import pack_sequence
@@ -16,6 +17,7 @@ from stepcredit.modules.textgames.choices import Choices
 from stepcredit.modules.textgames.gru_backward import last_states
 from stepcredit.modules.textgames.losses import Policy, actor_loss, soft_value, td_target
 from stepcredit.modules.textgames.networks import ActionScorer
+from stepcredit.pipelines.shipped import find_config
 
 CPU = torch.device("cpu")
 
@@ -106,7 +108,10 @@ def test_shaping_ends_at_the_policy_of_the_shipped_control():
         return Policy.of(q / 0.1, valid).probabilities
 
     with_shaping = policy(0.9, lambda v: Shaping().reward(reward, v[:, None], v[leads_to], ends))
-    assert (with_shaping - policy(0.9426, lambda _: 0.9 * reward)).abs().max() < 0.002
+    config = yaml.safe_load(find_config("textgames/sac_rs_control").read_text())
+    settings = config["model"]["init_args"]
+    control = policy(settings["discount"], lambda _: settings["reward_scale"] * reward)
+    assert (with_shaping - control).abs().max() < 0.002
     assert (with_shaping - policy(0.9, lambda _: reward)).abs().max() > 0.02
 
 
@@ -206,6 +211,27 @@ def test_the_gru_encoder_gives_a_text_one_vector_in_any_batch():
     torch.testing.assert_close(alone.states[0], together.states[2])
     torch.testing.assert_close(alone.actions[0], together.actions[3])
     assert not together.states[0].allclose(together.states[1])
+
+
+def test_sac_with_grus_learns_what_only_the_order_of_words_tells():
+    torch.manual_seed(0)
+    agent = SAC(GRUEncoder(8, 400), [16])
+    agent.trainer, doors = Trainer(barebones=True), ("left", "right")
+    views = [view("left not right", *doors), view("right not left", *doors)]
+    agent.read_sample(["left not right"])
+    batch = Batch(
+        [
+            Transition(seen, int(door == good), view("", previous=door), True)
+            for seen, good in zip(views, doors, strict=True)
+            for door in doors
+        ]
+    )
+    optimizer = agent.adam(0.01)
+    for _ in range(90):
+        optimizer.zero_grad()
+        agent.training_step(batch, 0).backward()
+        optimizer.step()
+    assert agent.probabilities(views).diagonal().min() > 0.8
 
 
 def test_the_hash_is_fixed_and_ignores_the_order_of_lines():
