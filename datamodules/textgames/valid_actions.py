@@ -16,7 +16,7 @@ from .grammar import DIRECTIONS, Grammar, fill, plainness
 from .scene import ALL, Scene, SceneReader, Thing, number_of
 
 _RECHECK_EVERY_HITS = 50
-_DIGITS = re.compile(r"\d+")
+_CLAUSE_END = re.compile(r"[\n\d.,:;!?()]| - | and ")
 _ALWAYS = (*DIRECTIONS, "wait", "take all")
 
 
@@ -63,8 +63,9 @@ class ValidActions:
         """What the game has never said before: the only sign of many a change in its globals."""
         if observation.strip() == look.strip():
             return ""
-        lines = [line for line in map(str.strip, observation.splitlines()) if line not in look]
-        return "\n".join(line for line in lines if self._is_new(number_of(_DIGITS.sub("", line))))
+        # By clauses, or a list of things would be news in each of its orders.
+        clauses = map(str.strip, _CLAUSE_END.split(observation))
+        return ". ".join(c for c in clauses if c not in look and self._is_new(number_of(c)))
 
     def _recheck(self, key: int, scene: Scene, news: str) -> bool:
         """Compare a remembered list with a search, and return whether it was wrong."""
