@@ -3,12 +3,13 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 import tiny_models
-from support import CHECKOUT
+from support import CHECKOUT, real_data
 
 PACKAGES = ("pipelines", "modules", "datamodules", "configs")
 
@@ -61,3 +62,15 @@ def test_a_step_at_the_papers_summarization_sizes_stays_under_4_gb():
     report = json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
     assert report["vocabulary"] == 50_000
     assert report["strides"]["99"]["peak_memory_mb"] * 2**20 < 4e9
+
+
+@pytest.mark.skipif(not find_spec("en_core_web_sm"), reason="stock Jericho needs a spaCy model")
+def test_the_text_game_benchmark_compares_the_same_states():
+    options = "--steps=3", "--samples=4", "--walkthrough_steps=3", "--updates=1"
+    command = [sys.executable, CHECKOUT / "scripts" / "benchmark.py", "textgames", *options]
+    story = str(real_data("games/detective.z5"))
+    report = json.loads(subprocess.check_output([*command, "--games", story]).splitlines()[-1])
+    assert list(report["ratios"]) == ["valid_actions", "update", "update_gru"]
+    game = report["games"][story]
+    assert game["kept"] == game["stock_effects"] >= 4
+    assert game["offered"] == game["walkthrough_steps"] > 0
