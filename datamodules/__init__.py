@@ -5,5 +5,10 @@ import gymnasium
 from .errors import InputError
 
 gymnasium.register("stepcredit/TextGame-v0", f"{__name__}.textgames.environment:TextGame")
+gymnasium.register(
+    "stepcredit/Circuit-v0",
+    f"{__name__}.driving.environment:Circuit",
+    vector_entry_point=f"{__name__}.driving.environment:Circuits",
+)
 
 __all__ = ["InputError"]

@@ -18,6 +18,7 @@ _COMMANDS = {
     "run": ("run", "run a whole experiment from a recipe, or carry it on"),
     "generate": ("generate", "translate, summarize or caption with a checkpoint"),
     "play": ("play", "show a trained agent playing a text game"),
+    "drive": ("drive", "drive one lap with a trained policy"),
     "export": ("export", "write a fine-tuned pretrained model for transformers"),
     "score": ("score", "score a file of outputs against references"),
 }

@@ -48,9 +48,17 @@ def main() -> None:
     textgames.add_argument("--samples", type=int, default=100, help="states for stock Jericho")
     textgames.add_argument("--walkthrough_steps", type=int, help="per game (default: all)")
     textgames.add_argument("--updates", type=int, default=20)
+
+    driving = benchmarks.add_parser("driving", help="DQN, against Stable-Baselines3's")
+    driving.add_argument("--track", default="Suzuka", help="the unseen circuit to finish")
+    driving.add_argument("--seeds", type=int, default=3)
+    driving.add_argument("--max_updates", type=int, default=20_000, help="before a run gives up")
+    driving.add_argument("--updates", type=int, default=1000, help="that are timed")
+    driving.add_argument("--replay_rows", type=int, nargs="+", default=[100_000, 1_000_000])
     options = parser.parse_args()
 
-    needed = ["stepcredit", "ctranslate2"] if options.benchmark == "rollouts" else ["stepcredit"]
+    peers = {"rollouts": ["ctranslate2"], "driving": ["stable_baselines3"]}
+    needed = ["stepcredit", *peers.get(options.benchmark, [])]
     if not all(map(find_spec, needed)):
         parser.exit(2, 'error: install the benchmark\'s peers first: pip install ".[benchmark]"\n')
 

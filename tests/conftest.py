@@ -5,6 +5,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 import pytest
+import torch
 
 from stepcredit.modules.metrics.java import MeteorProcess
 from stepcredit.pipelines import cli
@@ -105,3 +106,11 @@ def tiny_apdc(checkpoint):
 def meteor_process():
     with closing(MeteorProcess()) as process:
         yield process
+
+
+@pytest.fixture
+def one_thread():
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # the networks are tiny
+    yield
+    torch.set_num_threads(threads)

@@ -2,6 +2,7 @@
 
 from .averaging import AverageWeights
 from .captioning import CaptioningMetrics
+from .driving import LapTimes
 from .summarization import SummarizationMetrics
 from .textgames import GameScores
 from .translation import TranslationMetrics
@@ -10,6 +11,7 @@ __all__ = [
     "AverageWeights",
     "CaptioningMetrics",
     "GameScores",
+    "LapTimes",
     "SummarizationMetrics",
     "TranslationMetrics",
 ]

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ...compiled import compiled, prange
+from ....datamodules.compiled import compiled, prange
 from .packed import Floats, multiply
 from .vectors import PANEL, TILE_ROWS, add_scaled, dot
 

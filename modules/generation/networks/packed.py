@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ...compiled import compiled, prange
+from ....datamodules.compiled import compiled, prange
 from .vectors import PANEL, TILE_ROWS, tile
 
 Floats = NDArray[np.float32]

@@ -7,9 +7,9 @@ from itertools import chain, islice
 import numpy as np
 from numpy.typing import NDArray
 
+from ....datamodules.compiled import compiled
 from ....datamodules.errors import require
 from ....datamodules.generation import GenerationData
-from ...compiled import compiled
 from ...metrics.bleu_settings import require_language, sacrebleu_for
 from .base import Outputs, Reward
 

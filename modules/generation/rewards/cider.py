@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ....datamodules.compiled import compiled
 from ....datamodules.errors import InputError, require
 from ....datamodules.generation import GenerationData
-from ...compiled import compiled
 from ...metrics.caption_words import caption_words
 from .base import Outputs, Reward
 from .word_numbers import Integers, WordNumbers

@@ -5,9 +5,9 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from ....datamodules.compiled import compiled
 from ....datamodules.errors import require
 from ....datamodules.generation import GenerationData
-from ...compiled import compiled
 from ...metrics.rouge_words import RougeWords
 from .base import Outputs, Reward
 from .word_numbers import Integers, WordNumbers

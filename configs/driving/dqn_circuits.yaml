@@ -1,0 +1,26 @@
+# DQN on real circuits beside generated ones. Downloads 1 MB on first use.
+#   lightning fit --config driving/dqn_circuits
+model:
+  class_path: stepcredit.modules.driving.DQN
+  init_args:
+    discount: 0.985
+    return_steps: 4
+    learning_rate: 5.0e-4
+    halving_updates: 60000
+data:
+  class_path: stepcredit.datamodules.driving.DrivingData
+  init_args:
+    train: [BrandsHatch, IMS, MexicoCity, Monza, MoscowRaceway, Norisring, Oschersleben, Sakhir,
+            Shanghai, Silverstone, Spielberg, YasMarina]
+    generated: 12
+    validation: [Hockenheim, Montreal, Sepang]
+    test: [Austin, Melbourne, Nuerburgring, SaoPaulo, Suzuka]
+checkpoints: {monitor: val/pace}
+trainer:
+  accelerator: cpu  # the network is small
+  max_steps: 300000
+  max_epochs: -1
+  num_sanity_val_steps: 0
+  log_every_n_steps: 500
+  callbacks:
+    - class_path: stepcredit.pipelines.callbacks.LapTimes

@@ -1,0 +1,46 @@
+"""Tracks by name or from files."""
+
+import re
+from functools import lru_cache
+from pathlib import Path
+
+from ..errors import InputError, require
+from ..files.download import fetch
+from ..files.locations import find_file
+from ..files.numbers import read_numbers
+from .checksums import SHA256
+from .generated import generated_track
+from .track import Track
+
+_COMMIT = "e59595d1f3573b30d1ded6a08984935b957688e0"
+_URL = f"https://raw.githubusercontent.com/TUMFTM/racetrack-database/{_COMMIT}"
+REAL_CIRCUITS = sorted({Path(name).stem for name in SHA256})
+_CENTRE_COLUMNS = ("x_m", "y_m", "w_tr_right_m", "w_tr_left_m")
+
+
+def find_track(track: str | Path, raceline: str | Path | None = None) -> Track:
+    """`generated-SEED`, a real circuit's name (with its race line), or a centre line's CSV file."""
+    name = str(track)
+    if not Path(name).is_file():
+        if seed := re.fullmatch(r"generated-(\d+)", name):
+            require(raceline is None, f"{name} takes no race line.")
+            return _generated(int(seed[1]))
+        real = next((real for real in REAL_CIRCUITS if real.lower() == name.lower()), None)
+        if real is not None:
+            return _read(_fetch(f"tracks/{real}.csv"), raceline or _fetch(f"racelines/{real}.csv"))
+        if name.isalnum():
+            known = ", ".join(REAL_CIRCUITS)
+            raise InputError(f"{name} is neither a file, nor generated-SEED, nor one of {known}.")
+    return _read(find_file(name), raceline)
+
+
+_generated = lru_cache(maxsize=256)(generated_track)
+
+
+def _fetch(name: str) -> Path:
+    return fetch(f"circuits/{name}", f"{_URL}/{name}", SHA256[name])
+
+
+def _read(centre: Path, raceline: str | Path | None) -> Track:
+    line = None if raceline is None else read_numbers(find_file(raceline), _CENTRE_COLUMNS[:2])
+    return Track(centre.stem, read_numbers(centre, _CENTRE_COLUMNS), line)

@@ -1,0 +1,114 @@
+import json
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+import torch
+from lightning import Callback, Trainer
+from PIL import Image
+
+from stepcredit.datamodules.driving import DrivingData, Strategy
+from stepcredit.modules.driving import DQN
+from support import CHECKOUT, real_data
+
+pytestmark = pytest.mark.usefixtures("one_thread")
+
+BRIEF = [
+    "--data.collectors=0",
+    "--data.generated=2",
+    "--data.validation=[generated-10]",
+    "--data.cars=4",
+    "--data.batch_size=4",
+    "--data.warmup_steps=50",
+    "--data.replay_capacity=2000",
+    "--data.epoch_updates=4",
+    "--model.hidden_sizes=[8]",
+    "--trainer.max_steps=4",
+]
+
+
+def saved(folder):
+    return torch.load(f"{folder}/checkpoints/last.ckpt", weights_only=True)
+
+
+def test_the_default_config_learns_to_finish_an_unseen_circuit(stepcredit):
+    options = "--data.collectors=0", "--data.generated=10", "--data.validation=[generated-0]"
+    small = "--model.hidden_sizes=[64,64]", "--model.learning_rate=2e-3", "--data.batch_size=128"
+    stepcredit("fit", "-c=driving/dqn", *options, *small, "--trainer.max_steps=2500")
+    lap = json.loads(stepcredit("drive", "--track=generated-10", "--video=lap.gif").out)
+    assert (lap["finished"], lap["respawns"]) == (True, 0)
+    assert lap["lap_time_s"] < 1.6 * lap["reference_lap_s"]
+    with Image.open("lap.gif") as video:
+        assert video.n_frames > 5 * lap["lap_time_s"]
+    tested = json.loads(stepcredit("test", "-c=runs/dqn/config.yaml").out)["test"]
+    assert tested["laps"][0]["time_s"] == pytest.approx(lap["lap_time_s"], rel=0.1)
+
+
+@pytest.mark.parametrize("config", ["dqn_article", "dqn_frames", "dqn_circuits"])
+def test_the_other_configs_train(stepcredit, config):
+    if config == "dqn_circuits":
+        real_data("circuits")
+    stepcredit("fit", f"-c=driving/{config}", *BRIEF)
+    frames = saved(f"runs/{config}")["DrivingData"]["replay"]["observation_2"]
+    pixels = 0 if config == "dqn_circuits" else 64
+    assert (frames.dtype, frames.shape[1:]) == (torch.uint8, (pixels, pixels))
+
+
+def test_a_seed_repeats_a_run_and_two_resumes_keep_the_buffer_and_the_target_interval(stepcredit):
+    command = "fit", "-c=driving/dqn", *BRIEF, "--model.target_every_updates=6"
+    for folder in "ab":
+        stepcredit(*command, f"--trainer.default_root_dir={folder}")
+    first = saved("a")
+    torch.testing.assert_close(first["state_dict"], saved("b")["state_dict"], rtol=0, atol=0)
+    for steps, is_synced in [(8, False), (12, True)]:
+        resume = "--trainer.default_root_dir=b", "--ckpt_path=last", f"--trainer.max_steps={steps}"
+        stepcredit(*command, *resume)
+        weights = saved("b")["state_dict"]
+        assert weights["network.heads.weight"].equal(weights["target.heads.weight"]) == is_synced
+    before, after = (run["DrivingData"]["replay"] for run in (first, saved("b")))
+    assert after["observation_1"][: len(before["next"])].equal(before["observation_1"])
+    assert len(set(before["weight"].tolist())) > 5  # the errors have set priorities
+
+
+def test_collectors_are_paced_get_new_weights_and_are_replaced():
+    maps = {"generated": 1, "validation": ["generated-10"], "rounds": [Strategy()]}
+    pace = {"updates_per_step": 0.5, "steps_per_delivery": 4, "warmup_steps": 8}
+    data = DrivingData(**maps, **pace, collectors=2, cars=2, batch_size=4, replay_capacity=99_999)
+
+    class Meddler(Callback):
+        def on_train_batch_end(self, trainer, driver, *_):
+            assert 0 <= (data.steps - 8) / 2 - trainer.global_step < 4  # within one delivery
+            if trainer.global_step == 10:
+                os.kill(data.crew.members[0].process.pid, signal.SIGKILL)
+                driver.network.heads.bias.data[1 + 7] = 1000
+            if data.crew.replaced and data.replay._action[len(data.replay) - 20] == 7:
+                trainer.should_stop = True
+
+    trainer = Trainer(max_steps=20_000, barebones=True, limit_val_batches=0, callbacks=[Meddler()])
+    trainer.fit(DQN(hidden_sizes=[8]), data)
+    assert trainer.global_step < 20_000
+    assert not multiprocessing.active_children()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["fit", "-c=driving/dqn", "--data.train=[Nowhere]"], "Nowhere is neither"),
+        (["fit", "-c=driving/dqn", "--data.generated=0"], "data.train names no map"),
+        (["drive", "--track=generated-1"], "no checkpoint at runs/dqn"),
+        (["drive", "--track=generated-1", "--video=a.avi"], ".gif or .webp"),
+    ],
+)
+def test_a_mistake_is_named(stepcredit, arguments, message):
+    assert message in stepcredit(*arguments, status=2).err
+
+
+def test_the_benchmark_runs_both_sides():
+    options = "--seeds=1", "--max_updates=100", "--updates=5", "--replay_rows=4000"
+    command = [sys.executable, CHECKOUT / "scripts/benchmark.py", "driving", "--track=generated-10"]
+    report = json.loads(subprocess.check_output([*command, *options]).splitlines()[-1])
+    assert list(report["ratios"]) == ["updates", "first_lap"]
+    assert report["replay"]["4000"]["memory_mb"] == pytest.approx(4000 * 74 * 4 / 1e6, rel=0.2)
