@@ -115,3 +115,12 @@ def test_a_text_game(stepcredit, capfd):
     assert json.loads(tested)["test"]["metrics"]["count"] == 1
     exec(blocks("text-games.md", "python")[0], {})
     assert "a wet rope ['drop rope', 'east'" in capfd.readouterr().out
+
+
+def test_driving(stepcredit, capfd):
+    brief = "--data.collectors=0", "--data.generated=1", "--data.validation=[generated-10]"
+    fit, drive = (shlex.split(line)[1:] for line in blocks("driving.md", "sh")[0].splitlines())
+    stepcredit(*fit, *brief, "--trainer.max_steps=1")
+    assert json.loads(stepcredit(*drive).out)["track"] == "generated-10"
+    exec(blocks("driving.md", "python")[0], {})
+    assert capfd.readouterr().out == "['telemetry', 'reference'] driving\n"

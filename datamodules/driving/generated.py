@@ -39,7 +39,8 @@ def _rounded(polygon: Floats, generator: np.random.Generator) -> Floats | None:
     widest = 0.48 * np.minimum(np.abs(leaving), np.abs(arriving)) / tangents
     if widest.min() < _RADII_M[0]:
         return None
-    radii = np.minimum(np.exp(generator.uniform(*np.log(_RADII_M), len(corners))), widest)
+    low, high = np.log(_RADII_M)
+    radii = np.minimum(np.exp(generator.uniform(low, high, len(corners))), widest)
 
     pieces = [[corners[0] - arriving[0] / 2]]
     for corner, heading, turn, radius, tangent in zip(

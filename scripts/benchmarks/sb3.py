@@ -82,7 +82,7 @@ class Peer:
         )
         self.model.set_logger(Logger(None, []))
         # Its own schedule is a share of one call to `learn`.
-        self.model.exploration_schedule = self._epsilon  # type: ignore[assignment]
+        self.model.exploration_schedule = self._epsilon
 
     def learn(self, updates: int) -> None:
         steps = round(updates / self._data.updates_per_step)
