@@ -37,6 +37,10 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
     return dict(checkpoint)
 
 
+def family_of(path: str | Path) -> str:
+    return str(read_checkpoint(path)[_KEY]["family"])
+
+
 def write_header(checkpoint: dict[str, Any], family: str, **contents: object) -> None:
     checkpoint[_KEY] = {"format": FORMAT_VERSION, "family": family, **contents}
 

@@ -19,7 +19,7 @@ _COMMANDS = {
     "generate": ("generate", "translate, summarize or caption with a checkpoint"),
     "play": ("play", "show a trained agent playing a text game"),
     "drive": ("drive", "drive one lap with a trained policy"),
-    "export": ("export", "write a fine-tuned pretrained model for transformers"),
+    "export": ("export", "write a fine-tuned model for transformers, or a small driving policy"),
     "score": ("score", "score a file of outputs against references"),
 }
 

@@ -1,4 +1,4 @@
-"""`stepcredit export`: a fine-tuned pretrained model as a folder for `transformers`."""
+"""`stepcredit export`: a fine-tuned model for `transformers`, or a driver without its training."""
 
 import argparse
 import json
@@ -9,11 +9,22 @@ def main(command: str, arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(
         prog=f"stepcredit {command}",
         description="Write a checkpoint's pretrained model, tokenizer and search settings with "
-        "save_pretrained.",
+        "save_pretrained; or a DQN's weights alone, as a small checkpoint.",
     )
-    parser.add_argument("--checkpoint", required=True, help="one whose network is Pretrained")
-    parser.add_argument("--output", type=Path, required=True, help="a new or empty folder")
+    parser.add_argument("--checkpoint", required=True, help="of DQN, or of a Pretrained network")
+    parser.add_argument(
+        "--output", type=Path, required=True, help="a new or empty folder; for DQN, a new file"
+    )
     options = parser.parse_args(arguments)
+
+    from ..modules.checkpoint import family_of
+
+    if family_of(options.checkpoint) == "driving":
+        from ..modules.driving import DQN
+
+        DQN.load(options.checkpoint).save_policy(options.output)
+        print(json.dumps({"file": str(options.output)}))
+        return
 
     from ..modules.generation import GenerationModule
 

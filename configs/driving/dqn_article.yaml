@@ -6,6 +6,7 @@ model:
     sensors:
       reference_m: [0, 50, 100, 150, 200, 250, 300, 350]
       road_edges: false
+      bends: false
       frame_pixels: 64
     discount: 0.95
     return_steps: 1

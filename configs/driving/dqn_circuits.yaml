@@ -3,10 +3,15 @@
 model:
   class_path: stepcredit.modules.driving.DQN
   init_args:
-    discount: 0.985
+    hidden_sizes: [128, 128, 128]
+    discount: 0.98
     return_steps: 4
-    learning_rate: 5.0e-4
-    halving_updates: 60000
+    learning_rate: 2.0e-3
+    halving_updates: 10000
+    target_every_updates: 50
+    double: false
+    advantage_learning: 0.7
+    huber_delta: 10
 data:
   class_path: stepcredit.datamodules.driving.DrivingData
   init_args:

@@ -15,7 +15,12 @@ from .track import Track
 _COMMIT = "e59595d1f3573b30d1ded6a08984935b957688e0"
 _URL = f"https://raw.githubusercontent.com/TUMFTM/racetrack-database/{_COMMIT}"
 REAL_CIRCUITS = sorted({Path(name).stem for name in SHA256})
-_CENTRE_COLUMNS = ("x_m", "y_m", "w_tr_right_m", "w_tr_left_m")
+_CENTRE_COLUMNS = (
+    ("x_m", "x"),
+    ("y_m", "y"),
+    ("w_tr_right_m", "w_tr_right", "width_right", "right_width", "right_m", "right"),
+    ("w_tr_left_m", "w_tr_left", "width_left", "left_width", "left_m", "left"),
+)
 
 
 def find_track(track: str | Path, raceline: str | Path | None = None) -> Track:

@@ -9,6 +9,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
+_FINEST_SPACING_M = 4.0
+
 
 def segment_lengths(loop: Floats) -> Floats:
     """From each point to the next, and from the last to the first."""
@@ -33,8 +35,19 @@ def left_normals(loop: Floats) -> Floats:
     return np.asarray(np.stack([-y, x], axis=1) / np.maximum(np.hypot(x, y), 1e-9)[:, None])
 
 
-def curvatures(loop: Floats) -> Floats:
-    """Of the circle through each point and its neighbours, in 1/m."""
+def curvatures_at(loop: Floats, distances: Floats) -> Floats:
+    """In 1/m, at distances from the first point."""
+    lengths = segment_lengths(loop)
+    known = np.cumsum(lengths) - lengths
+    # Between very close points, curvature is mostly rounding.
+    if np.median(lengths) < _FINEST_SPACING_M:
+        known = np.linspace(0, lengths.sum(), round(lengths.sum() / 5), endpoint=False)
+        loop = along(loop, known)
+    return np.asarray(np.interp(distances, known, _curvatures(loop), period=lengths.sum()))
+
+
+def _curvatures(loop: Floats) -> Floats:
+    """Of the circle through each point and its neighbours."""
     before, after = loop - np.roll(loop, 1, axis=0), np.roll(loop, -1, axis=0) - loop
     twice_area = np.abs(before[:, 0] * after[:, 1] - before[:, 1] * after[:, 0])
     sides = np.prod([np.hypot(*side[:, :2].T) for side in (before, after, before + after)], axis=0)

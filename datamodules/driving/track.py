@@ -6,13 +6,23 @@ import numpy as np
 
 from ..compiled import compiled
 from ..errors import require
-from .lines import Floats, along, left_normals, project, resampled, segment_lengths, value_at
+from .lines import (
+    Floats,
+    along,
+    curvatures_at,
+    left_normals,
+    project,
+    resampled,
+    segment_lengths,
+    value_at,
+)
 
 ROAD_SPACING_M = 5.0
 ROAD_RUN_UP = 8  # points before the start line
 REFERENCE_SPACING_M = 2.0
 REFERENCE_RUN_UP = 10
-_RUN_OUT_M = 600  # beyond the finish, so that the view ahead does not end there
+VIEW_M = 500  # the reference goes on so far beyond the finish
+_RUN_OUT_M = VIEW_M + 100  # and the road further still
 _LENGTH_LIMITS_M = 100, 100_000
 _WIDTH_LIMITS_M = 2, 200
 _OFF_ROAD_TOLERANCE_M = 2.0
@@ -67,11 +77,12 @@ class Track:
         return np.roll(line, -np.where(close & forwards, distances, np.inf).argmin(), axis=0)
 
     def _reference(self) -> Floats:
-        """An open line of x, y, z and the room to the right and to the left."""
-        last = (segment_lengths(self.raceline).sum() + _RUN_OUT_M - 100) / REFERENCE_SPACING_M
-        points = along(self.raceline, np.arange(-REFERENCE_RUN_UP, last) * REFERENCE_SPACING_M)
+        """An open line of x, y, z, the room to the right and to the left, and the curvature."""
+        last = (segment_lengths(self.raceline).sum() + VIEW_M) / REFERENCE_SPACING_M
+        distances = np.arange(-REFERENCE_RUN_UP, last) * REFERENCE_SPACING_M
+        points = along(self.raceline, distances)
         room = _room_beside(self.road, points)
-        lap = room[REFERENCE_RUN_UP : -int(_RUN_OUT_M / REFERENCE_SPACING_M) + 50]
+        lap = room[REFERENCE_RUN_UP : -int(VIEW_M / REFERENCE_SPACING_M)]
         outside = lap.min(axis=1) < -_OFF_ROAD_TOLERANCE_M
         where_m = outside.argmax() * REFERENCE_SPACING_M
         require(
@@ -79,7 +90,9 @@ class Track:
             f"{self.name}: the race line leaves the road {where_m:.0f}"
             " m after the start. Is it this track's, and in metres?",
         )
-        return np.hstack([points, np.zeros((len(points), 1)), room])
+        return np.column_stack(
+            [points, np.zeros(len(points)), room, curvatures_at(self.raceline, distances)]
+        )
 
 
 @compiled()
@@ -105,7 +118,8 @@ def _checked_loop(points: Floats, name: str) -> Floats:
     """Without repeated points, such as a closing one."""
     points = np.array(points, dtype=np.float64)
     require(bool(np.isfinite(points).all()), f"{name} holds a value that is not a finite number.")
-    points = points[segment_lengths(points) > 1e-6]
+    is_distinct = segment_lengths(points) > 1e-6
+    points = points[is_distinct]
     require(len(points) >= 4, f"{name} has {len(points)} distinct points; a circuit needs 4.")
     lengths = segment_lengths(points)
     shortest, longest = _LENGTH_LIMITS_M
@@ -114,7 +128,7 @@ def _checked_loop(points: Floats, name: str) -> Floats:
         f"{name} is {lengths.sum():.3g} m long, not {shortest} to {longest:,}. Is it in metres?",
     )
     require(
-        lengths[-1] <= max(3 * lengths[:-1].max(), 30),
+        not is_distinct[-1] or lengths[-1] <= max(3 * lengths[:-1].max(), 30),
         f"{name} is not a closed circuit: it ends {lengths[-1]:.0f} m from its start.",
     )
     steps = (np.roll(points, -1, axis=0) - points)[:, :2] / lengths[:, None]

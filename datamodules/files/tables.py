@@ -33,7 +33,7 @@ def read_table(
 
 
 def _fold(name: str) -> str:
-    return clean(name.replace("_", " ").lstrip("# ")).casefold()  # NumPy writes "# x,y"
+    return clean(name.replace("_", " ")).casefold()
 
 
 def _read_json_lines(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, Row]]:
@@ -119,8 +119,6 @@ def _split(line: str, delimiter: str) -> list[str]:
 def _guess_delimiter(path: Path, first: str) -> str:
     if "\t" in first or format_suffix(path) == ".tsv":
         return "\t"
-    if re.fullmatch(r"[-+\d\s.,eE]+(;[-+\d\s.,eE]*)+", first):  # the commas are decimal
-        return ";"
     return max(",;|", key=lambda delimiter: len(_split(first, delimiter)))
 
 

@@ -1,9 +1,10 @@
 """DQN against Stable-Baselines3's, and the simulator's and the replay buffer's own speed.
 
-Both sides run in this process, on one thread, and are timed by its CPU time.
+Both sides run in this process, on one thread.
 """
 
 import argparse
+import math
 import sys
 import time
 import tracemalloc
@@ -19,9 +20,8 @@ from lightning import Callback, Trainer
 from stepcredit.datamodules.driving import DrivingData, Sensors
 from stepcredit.datamodules.driving.circuits import find_track
 from stepcredit.datamodules.driving.collector import Policy
+from stepcredit.datamodules.driving.environment import Circuits
 from stepcredit.datamodules.driving.laps import drive_laps
-from stepcredit.datamodules.driving.races import Races
-from stepcredit.datamodules.driving.simulator import Simulator
 from stepcredit.datamodules.replay.prioritized import Arrivals, Priorities, PrioritizedReplay
 from stepcredit.modules.driving import DQN
 from stepcredit.pipelines.shipped import find_config
@@ -38,13 +38,13 @@ class Stopwatch:
     def __init__(self, track: str) -> None:
         self._track = find_track(track)
         self.seconds, self.finished = 0.0, False
-        self._since = time.process_time()
+        self._since = time.perf_counter()
 
     def check(self, policy: Policy) -> bool:
-        self.seconds += time.process_time() - self._since
+        self.seconds += time.perf_counter() - self._since
         (lap,) = drive_laps(policy, Sensors(), [self._track])
         self.finished = lap.finished and not lap.respawns
-        self._since = time.process_time()
+        self._since = time.perf_counter()
         return self.finished
 
 
@@ -62,10 +62,9 @@ def run(options: argparse.Namespace) -> dict[str, Any]:
     torch.set_num_threads(1)
     _fit(*_ours(0), updates=10)  # loads the compiled code and generates the circuits
 
-    first_lap: dict[str, list[float]] = {"ours": [], "sb3": []}
-    unfinished = 0
+    first_lap: dict[str, list[Stopwatch]] = {"ours": [], "sb3": []}
     for seed in range(options.seeds):
-        for side, times in first_lap.items():
+        for side, runs in first_lap.items():
             driver, data = _ours(seed)
             stopwatch = Stopwatch(options.track)
             if side == "ours":
@@ -76,19 +75,23 @@ def run(options: argparse.Namespace) -> dict[str, Any]:
                     peer.learn(_CHECK_EVERY_UPDATES)
                     if stopwatch.check(peer.q_values):
                         break
-            times.append(stopwatch.seconds)
-            unfinished += not stopwatch.finished
+            runs.append(stopwatch)
             print(side, seed, stopwatch.seconds, stopwatch.finished, file=sys.stderr, flush=True)
 
+    # Without a lap, the peer is given the time at which it stopped, and we are given none.
+    sb3_s = median(run.seconds for run in first_lap["sb3"])
+    ours_s = median(run.seconds if run.finished else math.inf for run in first_lap["ours"])
     updates_per_s = _updates_per_s(options.updates)
     return {
         "ratios": {
             "updates": updates_per_s["ours"] / updates_per_s["sb3"],
-            "first_lap": median(first_lap["sb3"]) / median(first_lap["ours"]),
+            "first_lap": sb3_s / ours_s,
         },
         "updates_per_s": updates_per_s,
-        "first_lap_s": first_lap,
-        "runs_without_a_lap": unfinished,
+        "first_lap_s": {
+            side: [run.seconds if run.finished else None for run in runs]
+            for side, runs in first_lap.items()
+        },
         "simulator_steps_per_s": {f"frame_{n}": _simulator_steps_per_s(n) for n in (0, 64)},
         "replay": {rows: _replay_costs(rows) for rows in options.replay_rows},
     }
@@ -116,22 +119,22 @@ def _updates_per_s(updates: int) -> dict[str, float]:
     ends = []
 
     class Clock(Callback):
-        def on_train_batch_end(self, *_: Any, **__: Any) -> None:
-            ends.append(time.process_time())
+        def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+            ends.append((trainer.global_step, time.perf_counter()))
 
-    data.updates_per_step = 1e9
-    _fit(driver, data, updates + 1, Clock())
-    return {"ours": updates / (ends[-1] - ends[0]), "sb3": updates / sb3_s}
+    data.updates_per_step = 1e6
+    _fit(driver, data, updates + _CHECK_EVERY_UPDATES, Clock())
+    timed, ours_s = np.subtract(ends[-1], ends[0])
+    return {"ours": timed / ours_s, "sb3": updates / sb3_s}
 
 
-def _simulator_steps_per_s(frame_pixels: int, cars: int = 64, steps: int = 300) -> float:
-    """With the rules and the observations, at full gas."""
-    races = Races(Simulator(cars), Sensors(frame_pixels=frame_pixels))
-    for car in range(cars):
-        races.start(car, find_track(f"generated-{car}"))
+def _simulator_steps_per_s(frame_pixels: int, cars: int = 256, steps: int = 300) -> float:
+    """The vector environment, with its rules, observations and respawns, at full gas."""
+    circuits = Circuits(cars, sensors=Sensors(frame_pixels=frame_pixels))
+    circuits.reset()
     gas = np.zeros(cars, np.int64)
-    races.step(gas)
-    return cars / _seconds(lambda: races.step(gas), steps)
+    circuits.step(gas)
+    return cars / _seconds(lambda: circuits.step(gas), steps)
 
 
 def _replay_costs(rows: int, cars: int = 2000) -> dict[str, float]:
@@ -152,7 +155,7 @@ def _replay_costs(rows: int, cars: int = 2000) -> dict[str, float]:
 
 
 def _seconds(work: Callable[[], object], repeats: int = 1) -> float:
-    began = time.process_time()
+    began = time.perf_counter()
     for _ in range(repeats):
         work()
-    return (time.process_time() - began) / repeats
+    return (time.perf_counter() - began) / repeats

@@ -101,8 +101,8 @@ def test_the_reference_is_seen_in_the_cars_frame(races):
 
 
 def test_each_strategys_chances():
-    best = [Strategy(temperature=t).chances()[-1] for t in (0.9, 1, 1.1)]
-    assert best == pytest.approx([0.51, 0.63, 0.75], abs=0.006)
+    best = [Strategy(temperature=t).chances()[-1] for t in (0.9, 1, 1.1, 400)]
+    assert best == pytest.approx([0.51, 0.63, 0.75, 1], abs=0.006)
     explorer = Explorer(ARTICLE_ROUNDS, np.random.default_rng(0))
     q = np.tile(np.roll(np.arange(12.0), 3), (20_000, 1))  # the best is 2, then 1
     for number, shares in [(0, [0.2 / 12, 0.8 + 0.2 / 12]), (3, [0.233, 0.632]), (9, [0, 1])]:

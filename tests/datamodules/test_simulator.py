@@ -110,6 +110,16 @@ def test_a_wall_costs_speed():
     assert crashed < straight / 3
 
 
+def test_a_harder_impact_stalls_the_engine_for_longer():
+    game = on_the_grid(stadium_track(), 2)
+    game._bodies[:, [car.Y, car.VY]] = [[5.9, 10], [5.9, 40]]
+    has_power = []
+    for _ in range(30):
+        game.apply(np.array([GAS, GAS]))
+        has_power.append(game.read().velocity[:, 0] > 0)
+    assert np.argmax(has_power, axis=0).tolist() == [5, 20]
+
+
 def test_a_respawn_is_at_the_last_checkpoint_and_the_clock_runs_on():
     game = on_the_grid(stadium_track(straight_m=1000))
     for _ in range(170):
@@ -161,6 +171,11 @@ def test_circuits_that_cross_or_pass_themselves_are_driven_in_order():
         ("", ",", "."),
         ("My track\nX_M;Y_M;W_TR_RIGHT_M;W_TR_LEFT_M\n", ";", ","),
         ("", ";", ","),
+        ("# Surveyed in 2021, in metres\n\n", ",", "."),
+        ("x,y,right,left\n", ",", "."),
+        ('"X (m)"\t"Y (m)"\t"Width right"\t"Width left"\n', "\t", ","),
+        ("# x y right left\n", "  ", "."),
+        ("# from the 2021 survey\n", " ", "."),
     ],
 )
 def test_a_track_file_as_people_have_it(header, delimiter, point):
@@ -170,10 +185,55 @@ def test_a_track_file_as_people_have_it(header, delimiter, point):
     assert find_track("my track.csv").centre == pytest.approx(stadium_track().centre + 0.5)
 
 
-def test_a_cell_that_is_no_number_is_named():
-    Path("a.csv").write_text("0,0,5,5\n1,nan,5,5\n")
-    with pytest.raises(InputError, match=r"a.csv, line 2: 'nan' is not a number"):
+def test_a_header_may_order_the_columns_and_add_others():
+    rows = (f"{i},{left},{y},{x},pit,{right}" for i, (x, y, right, left) in enumerate(stadium()))
+    Path("a.csv").write_text(",left,y,x,part,right\n" + "\n".join(rows))
+    assert find_track("a.csv").centre == pytest.approx(stadium_track().centre)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0,0,5,5\n1,nan,5,5\n", "line 2: 'nan' is not a number"),
+        ("0,O,5,5\n1,0,5,5\n", "line 1: 'O' is not a number"),
+        ("0,0,5,5\n1,0,5\n", "line 2: found 3 cells in a table of 4"),
+        ("0,0,0,5,5\n", "5 columns and no header"),
+        ("# lat,lon,a,b\n0,0,5,5\n", "does not name the columns x_m, y_m"),
+        ("x,x_m,y,right,left\n0,0,0,5,5\n", "two columns are x_m"),
+        ("x,y,right,left\n", "no row of numbers"),
+    ],
+)
+def test_a_file_that_could_be_misread_is_refused(text, message):
+    Path("a.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
         find_track("a.csv")
+
+
+def test_a_circuit_may_close_with_a_long_straight():
+    bend_first = np.roll(stadium(), -120, axis=0)
+    closed = np.vstack([bend_first[:161], bend_first[:1]])
+    assert Track("mine", closed).length_m == pytest.approx(stadium_track().length_m, abs=1)
+
+
+def test_the_reference_lap_does_not_depend_on_the_spacing_of_the_straights():
+    line = stadium()[:, :2]
+    sparse = np.delete(line, np.r_[3:117, 143:257], axis=0)
+    assert lap_time_s(sparse) == pytest.approx(lap_time_s(line), rel=0.01)
+
+
+def test_a_bend_is_sensed_at_the_first_point_beyond_its_start():
+    circuit = gymnasium.make("stepcredit/Circuit-v0")
+    circuit.unwrapped.track = stadium_track(straight_m=140, radius_m=25)
+    bends = circuit.reset()[0]["reference"][:, -1]  # 125 m is the tenth point, 155 m the next
+    assert bends[:11] == pytest.approx([-0.5] * 10 + [10 / 25**0.5 - 0.5], abs=0.01)
+
+
+def test_the_vector_form_renders_and_needs_a_reset():
+    cars = gymnasium.make_vec("stepcredit/Circuit-v0", 2, render_mode="rgb_array")
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        cars.step([GAS, GAS])
+    cars.reset()
+    assert [picture.shape for picture in cars.render()] == [(384, 384, 3)] * 2
 
 
 @pytest.mark.parametrize(

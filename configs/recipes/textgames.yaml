@@ -1,0 +1,27 @@
+# The text-game tables of docs/results.md, in about three hours on one core.
+#   stepcredit run textgames --output runs/textgames
+set: {data.share_findings: true}
+stages:
+  sac:
+    config: textgames/sac
+    set: {trainer.max_time: "00:00:10:00"}
+    for_each: &games
+      data.story: [adventureland, detective, pentari, balances, gold, jewel, deephome, karn,
+                   ludicorp, zork1, zork3, yomomma]
+  rand:
+    config: textgames/rand
+    for_each: *games
+  plain:
+    config: textgames/sac
+    set: &short {trainer.max_steps: 3000}
+    for_each: &seeds
+      data.story: [detective, zork1]
+      seed_everything: [1, 2, 3]
+  sac_rs: {config: textgames/sac_rs, set: *short, for_each: *seeds}
+  sac_rs_scaled: {config: textgames/sac_rs_scaled, set: *short, for_each: *seeds}
+  sac_rs_control: {config: textgames/sac_rs_control, set: *short, for_each: *seeds}
+  drrn: {config: textgames/drrn, set: *short, for_each: *seeds}
+  gru:
+    config: [textgames/sac, overlays/gru]
+    set: {trainer.max_steps: 1000}
+    for_each: {data.story: [detective, zork1]}

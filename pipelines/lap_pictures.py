@@ -1,0 +1,72 @@
+"""A lap as a picture, and as a video."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+Line = NDArray[np.float64]  # (steps, 3): x and y in metres, and the speed in m/s
+
+PIXELS = 256
+_MARGIN, _LEGEND = 12, 24
+_TOP_KM_PER_H = 280
+_SHADES = 32  # of speed, so that a GIF's palette holds them all
+_GREY = 70, 70, 70
+
+
+def line_picture(line: Line) -> Image.Image:
+    """From above, coloured by speed."""
+    picture = _blank_map()
+    pen, points = ImageDraw.Draw(picture), _on_map(line)
+    for step, colour in enumerate(_colours(line[1:, 2])):
+        pen.line(points[step : step + 2], colour, 3)
+    return picture
+
+
+def write_video(
+    path: Path, frames: Sequence[NDArray[np.uint8]], line: Line, step_s: float, speedup: int
+) -> None:
+    """The car's view, one frame a step, beside the line so far. Every `speedup`-th is kept."""
+    driven, points = _blank_map(), _on_map(line)
+    pen = ImageDraw.Draw(driven)
+    pen.line(points, _GREY, 3)
+    pictures = []
+    for step, (frame, colour) in enumerate(zip(frames, _colours(line[:, 2]), strict=False)):
+        pen.line([points[max(step - 1, 0)], points[step]], colour, 3)
+        if step % speedup == 0:
+            picture = Image.new("RGB", (2 * PIXELS, PIXELS))
+            picture.paste(Image.fromarray(frame))
+            picture.paste(driven, (PIXELS, 0))
+            gauges = f"{step * step_s:.1f} s\n{3.6 * line[step, 2]:.0f} km/h"
+            ImageDraw.Draw(picture).text((6, 4), gauges, "white")
+            pictures.append(picture.convert("P", palette=Image.Palette.ADAPTIVE))
+    pictures[0].save(
+        path, save_all=True, append_images=pictures[1:], duration=1000 * step_s, loop=0
+    )
+
+
+def _blank_map() -> Image.Image:
+    picture = Image.new("RGB", (PIXELS, PIXELS))
+    pen, top = ImageDraw.Draw(picture), PIXELS - _LEGEND + 8
+    for x, colour in enumerate(_colours(np.linspace(0, _TOP_KM_PER_H / 3.6, 128)), start=48):
+        pen.line([(x, top + 3), (x, top + 9)], colour)
+    pen.text((36, top), "0", "white")
+    pen.text((182, top), f"{_TOP_KM_PER_H} km/h", "white")
+    return picture
+
+
+def _on_map(line: Line) -> list[tuple[float, float]]:
+    low, high = line[:, :2].min(axis=0), line[:, :2].max(axis=0)
+    room = np.array([PIXELS, PIXELS - _LEGEND])
+    scale = ((room - 2 * _MARGIN) / np.maximum(high - low, 1)).min()
+    return [(x, y) for x, y in room / 2 + (line[:, :2] - (low + high) / 2) * [scale, -scale]]
+
+
+def _colours(speeds: NDArray[np.float64]) -> list[Any]:
+    from matplotlib import colormaps
+
+    shades = colormaps["turbo"].resampled(_SHADES)(3.6 * speeds / _TOP_KM_PER_H, bytes=True)
+    return [tuple(shade[:3]) for shade in shades.tolist()]
