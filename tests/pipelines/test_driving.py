@@ -4,11 +4,13 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
 from lightning import Callback, Trainer
 from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from stepcredit.datamodules.driving import DrivingData, Strategy
 from stepcredit.modules.driving import DQN
@@ -36,16 +38,31 @@ def saved(folder):
 
 def test_the_default_config_learns_to_finish_an_unseen_circuit(stepcredit):
     options = "--data.collectors=0", "--data.generated=10", "--data.validation=[generated-0]"
-    small = "--model.hidden_sizes=[128,128]", "--model.learning_rate=1e-3", "--data.batch_size=128"
-    stepcredit("fit", "-c=driving/dqn", *options, *small, "--trainer.max_steps=2500")
-    lap = json.loads(stepcredit("drive", "--track=generated-10", "--video=lap.gif").out)
+    stepcredit("fit", "-c=driving/dqn", *options, "--trainer.max_steps=2000")
+    export = "export", "--checkpoint=runs/dqn/checkpoints/best.ckpt", "--output=policy.ckpt"
+    stepcredit(*export)
+    assert Path("policy.ckpt").stat().st_size < 1e6
+    assert "exists already" in stepcredit(*export, status=2).err
+    drive = "drive", "--checkpoint=policy.ckpt", "--track=generated-10"
+    lap = json.loads(stepcredit(*drive, "--video=lap.gif", "--speedup=10").out)
     assert (lap["finished"], lap["respawns"]) == (True, 0)
     assert lap["lap_time_s"] > lap["reference_lap_s"]
     with Image.open("lap.gif") as video:
-        assert video.n_frames > 5 * lap["lap_time_s"]
+        assert video.n_frames == pytest.approx(lap["lap_time_s"], abs=1.5)
     tested = json.loads(stepcredit("test", "-c=runs/dqn/config.yaml").out)["test"]
     assert tested["laps"][0]["reference_lap_s"] == pytest.approx(lap["reference_lap_s"], abs=1e-3)
     assert tested["metrics"]["pace"] > 0.4
+    logs = [EventAccumulator(str(f)).Reload() for f in Path("runs/dqn").rglob("events.out.*")]
+    assert any("val/lines" in tag for log in logs for tag in log.Tags()["images"])
+
+
+@pytest.mark.parametrize("track", ["generated-10", "Suzuka"])
+def test_the_shipped_policy_is_close_to_the_reference_on_unseen_circuits(stepcredit, track):
+    if track == "Suzuka":
+        real_data("circuits")
+    lap = json.loads(stepcredit("drive", f"--track={track}").out)
+    assert (lap["finished"], lap["respawns"]) == (True, 0)
+    assert 1 < lap["lap_time_s"] / lap["reference_lap_s"] < 1.15
 
 
 @pytest.mark.parametrize("config", ["dqn_article", "dqn_frames", "dqn_circuits"])
@@ -72,6 +89,7 @@ def test_a_seed_repeats_a_run_and_two_resumes_keep_the_buffer_and_the_target_int
     before, after = (run["DrivingData"]["replay"] for run in (first, saved("b")))
     assert after["observation_1"][: len(before["next"])].equal(before["observation_1"])
     assert len(set(before["weight"].tolist())) > 5  # the errors have set priorities
+    assert "discount" in stepcredit(*command, *resume, "--model.discount=0.5", status=2).err
 
 
 def test_collectors_are_paced_get_new_weights_and_are_replaced():
@@ -82,7 +100,7 @@ def test_collectors_are_paced_get_new_weights_and_are_replaced():
     class Meddler(Callback):
         def on_train_batch_end(self, trainer, driver, *_):
             assert 0 <= (data.steps - 8) / 2 - trainer.global_step < 4  # within one delivery
-            if trainer.global_step == 10:
+            if trainer.global_step == 20:
                 os.kill(data.crew.members[0].process.pid, signal.SIGKILL)
                 driver.network.heads.bias.data[1 + 7] = 1000
             if data.crew.replaced and data.replay._action[len(data.replay) - 20] == 7:
@@ -99,7 +117,7 @@ def test_collectors_are_paced_get_new_weights_and_are_replaced():
     [
         (["fit", "-c=driving/dqn", "--data.train=[Nowhere]"], "Nowhere is neither"),
         (["fit", "-c=driving/dqn", "--data.generated=0"], "data.train names no map"),
-        (["drive", "--track=generated-1"], "no checkpoint at runs/dqn"),
+        (["drive", "--track=generated-1", "--checkpoint=a.ckpt"], "no checkpoint at a.ckpt"),
         (["drive", "--track=generated-1", "--video=a.avi"], ".gif or .webp"),
     ],
 )
@@ -112,4 +130,4 @@ def test_the_benchmark_runs_both_sides():
     command = [sys.executable, CHECKOUT / "scripts/benchmark.py", "driving", "--track=generated-10"]
     report = json.loads(subprocess.check_output([*command, *options]).splitlines()[-1])
     assert list(report["ratios"]) == ["updates", "first_lap"]
-    assert report["replay"]["4000"]["memory_mb"] == pytest.approx(4000 * 74 * 4 / 1e6, rel=0.2)
+    assert report["replay"]["4000"]["memory_mb"] == pytest.approx(4000 * 88 * 4 / 1e6, rel=0.2)
