@@ -34,6 +34,7 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
         isinstance(checkpoint, dict) and _KEY in checkpoint,
         f"{path} was not written by stepcredit.",
     )
+    _require_known_format(checkpoint[_KEY])
     return dict(checkpoint)
 
 
@@ -48,13 +49,17 @@ def write_header(checkpoint: dict[str, Any], family: str, **contents: object) ->
 def read_header(checkpoint: dict[str, Any], family: str) -> dict[str, Any]:
     require(_KEY in checkpoint, "The checkpoint was not written by stepcredit.")
     header: dict[str, Any] = checkpoint[_KEY]
-    require(
-        header["format"] <= FORMAT_VERSION,
-        f"The checkpoint has format {header['format']}, and this version reads up to "
-        f"{FORMAT_VERSION}. Upgrade stepcredit.",
-    )
+    _require_known_format(header)
     require(
         header["family"] == family,
         f"The checkpoint holds a model for {header['family']}, not for {family}.",
     )
     return header
+
+
+def _require_known_format(header: dict[str, Any]) -> None:
+    require(
+        header["format"] <= FORMAT_VERSION,
+        f"The checkpoint has format {header['format']}, and this version reads up to "
+        f"{FORMAT_VERSION}. Upgrade stepcredit.",
+    )

@@ -1,6 +1,7 @@
 """The `stepcredit` and `lightning` commands. Each subcommand imports only what it needs."""
 
 import argparse
+import errno
 import io
 import logging
 import sys
@@ -49,5 +50,13 @@ def main() -> None:
         parser.exit(2, f"error: {error}\n")
     except (PermissionError, NotADirectoryError, FileExistsError) as error:
         parser.exit(2, f"error: cannot use {error.filename}: {error.strerror}.\n")
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        parser.exit(
+            2,
+            f"error: cannot write {error.filename or 'a file'}: {error.strerror}. Earlier "
+            "checkpoints are whole. Make room, then carry on.\n",
+        )
     except KeyboardInterrupt:
         parser.exit(130, "Interrupted.\n")

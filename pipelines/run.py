@@ -14,7 +14,7 @@ from ..datamodules.files.cache import file_digest, write_atomically
 from .recipe import Stage, read_recipe, read_yaml
 from .report import format_report
 from .run_folder import RunFolder
-from .shipped import find_config
+from .shipped import CONFIG_IN_PLACE, find_config
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ def _run_stage(
     for key, value in stage.settings.items():
         text = value if isinstance(value, str) else json.dumps(value, default=str)
         arguments.append(f"--{key}={text}")
-    arguments += [f"--config={path}" for path in overlays] + overrides
+    arguments += [f"{CONFIG_IN_PLACE}={path}" for path in overlays] + overrides
     arguments.append(f"--trainer.default_root_dir={folder.path}")
     if stage.init_from:
         arguments.append(f"--model.init_from={folders[stage.init_from].best}")
@@ -90,7 +90,7 @@ def _run_stage(
     _claim(folder, {"configs": contents, "set": stage.settings, "options": overrides, **starts})
 
     if not folder.read_results().get("fit", {}).get("finished"):
-        resume = ["--ckpt_path=last"] if folder.last.exists() else []
+        resume = [f"--ckpt_path={folder.latest.stem}"] if folder.latest else []
         log.info(f"== {stage.name}: {'resuming' if resume else 'training'} in {folder.path}")
         _call(["fit", *arguments, *resume])
     # A `test` by hand, with other weights or settings, replaces the scores in results.json.
@@ -111,7 +111,7 @@ def _claim(folder: RunFolder, definition: dict[str, object]) -> None:
     path = folder.path / "stage.json"
     text = json.dumps(definition, indent=2, sort_keys=True, default=str)
     require(
-        not folder.last.exists() or (path.exists() and path.read_text(encoding="utf-8") == text),
+        not folder.latest or (path.exists() and path.read_text(encoding="utf-8") == text),
         f"{folder.path} was trained with other settings or from other weights (see "
         f"{path.name} there). Repeat those, "
         "choose another --output, or delete this stage's folder and the later ones.",

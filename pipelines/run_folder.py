@@ -1,9 +1,13 @@
 """The files that a run leaves behind."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from ..datamodules.errors import InputError
 from ..datamodules.files.cache import write_atomically
@@ -28,6 +32,11 @@ class RunFolder:
         return self.path / "checkpoints" / "last.ckpt"
 
     @property
+    def latest(self) -> Path | None:
+        """The checkpoint to resume from, if there is one."""
+        return next((path for path in (self.last, self.best) if path.exists()), None)
+
+    @property
     def results(self) -> Path:
         return self.path / "results.json"
 
@@ -44,6 +53,20 @@ class RunFolder:
 
     def episodes(self, split: str) -> Path:
         return self.path / f"{split}_episodes.csv"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep a second `fit` out. The lock ends with the process, however that ends."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"Another run is training in {self.path}. Wait for it, or choose another "
+                "--trainer.default_root_dir."
+            ) from None
+        with lock:
+            yield
 
     def read_results(self) -> dict[str, Any]:
         if not self.results.exists():

@@ -6,6 +6,8 @@ from .. import configs
 from ..datamodules.errors import InputError
 
 ROOT = Path(configs.__file__).parent
+# As --config, but it overrides the options before it, as an overlay does a recipe's settings.
+CONFIG_IN_PLACE = "--config_in_place"
 
 
 def find_config(name: str, folder: Path = Path()) -> Path:

@@ -5,7 +5,7 @@ import logging
 import signal
 import sys
 import warnings
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -19,19 +19,21 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from ..datamodules.errors import InputError, require
 from ..datamodules.files.cache import write_atomically
-from ..modules.checkpoint import read_checkpoint
+from ..modules.checkpoint import read_checkpoint, read_header
 from .callbacks.checkpoints import Checkpoints
 from .callbacks.destination import folder_of
+from .callbacks.interruption import Interruption
 from .callbacks.progress import Progress
 from .callbacks.results import Results
 from .run_folder import RunFolder
-from .shipped import find_config
+from .shipped import CONFIG_IN_PLACE, find_config
 
 _CONFIG_FLAGS = ("--config", "-c")
 # Advice that does not apply here, and a deprecation inside Lightning that no user can mend.
 _NOISE = (
     ".*does not have many workers",
     ".*LeafSpec",
+    ".*your dataloader is not resumable",
     ".*smaller than the logging interval",
 )
 
@@ -69,23 +71,24 @@ def main(command: str, arguments: list[str]) -> None:
         if "`val_check_interval`" not in str(error):  # Lightning checks it only inside `fit`
             raise
         raise InputError(str(error)) from error
-    except SIGTERMException:  # Lightning would report success
-        sys.exit(128 + signal.SIGTERM)
     if cli.results.written is not None:
         print(json.dumps(cli.results.written))
 
 
 def _with_config_paths(arguments: list[str]) -> list[str]:
-    resolved: list[str] = []
-    for argument in arguments:
+    """The configs come first, so that none overrides an option that was typed before it."""
+    configs: list[str] = []
+    options: list[str] = []
+    remaining = iter(arguments)
+    for argument in remaining:
         flag, equals, name = argument.partition("=")
-        if resolved and resolved[-1] in _CONFIG_FLAGS:
-            resolved.append(str(find_config(argument)))
-        elif equals and flag in _CONFIG_FLAGS:
-            resolved += [flag, str(find_config(name))]
+        if flag in _CONFIG_FLAGS:
+            name = name if equals else next(remaining, "")
+            require(bool(name), f"{flag} needs a file or a shipped config's name.")
+            configs += [flag, str(find_config(name))]
         else:
-            resolved.append(argument)
-    return resolved
+            options.append(argument)
+    return configs + options
 
 
 class SaveConfig(SaveConfigCallback):
@@ -104,6 +107,8 @@ class SaveConfig(SaveConfigCallback):
 class TrainingCLI(LightningCLI):
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_class_arguments(Checkpoints, "checkpoints")
+        config = next(action for action in parser._actions if "--config" in action.option_strings)
+        parser._option_string_actions[CONFIG_IN_PLACE] = config
         parser.set_defaults({"trainer.devices": 1})  # several only when asked for
 
     def _parse_ckpt_path(self) -> None:
@@ -132,20 +137,23 @@ class TrainingCLI(LightningCLI):
 
         aliases = {"best": str(self.folder.best), "last": str(self.folder.last)}
         settings.ckpt_path = aliases.get(settings.ckpt_path, settings.ckpt_path)
-        if settings.ckpt_path is not None:
-            return
-        if self.subcommand != "fit":
+        if settings.ckpt_path is None and self.subcommand != "fit":
             require(
                 self.folder.best.exists(),
                 f"There is no {self.folder.best}. Name the weights with --ckpt_path CHECKPOINT.",
             )
             settings.ckpt_path = str(self.folder.best)
-        elif not settings.trainer.fast_dev_run:
+        if self._writes_checkpoints and (latest := self.folder.latest):
+            resumed = settings.ckpt_path and Path(settings.ckpt_path).expanduser().parent.resolve()
             require(
-                not self.folder.last.exists(),
-                f"{self.folder.path} already holds a run. Resume it with --ckpt_path last, or "
-                "choose another --trainer.default_root_dir.",
+                resumed in (latest.parent.resolve(), self.folder.path.resolve()),
+                f"{self.folder.path} already holds a run. Resume it with --ckpt_path "
+                f"{latest.stem}, or choose another --trainer.default_root_dir.",
             )
+
+    @property
+    def _writes_checkpoints(self) -> bool:
+        return self.subcommand == "fit" and not self.settings.trainer.fast_dev_run
 
     def instantiate_classes(self) -> None:
         try:
@@ -168,7 +176,8 @@ class TrainingCLI(LightningCLI):
             callbacks.append(Progress())
         seed = self.settings.seed_everything
         self.results = Results(seed=None if seed is False else seed)
-        callbacks.append(self.results)
+        self.interruption = Interruption()
+        callbacks += [self.results, self.interruption]
 
         logger = init.trainer.logger
         if logger in (None, True):
@@ -179,18 +188,31 @@ class TrainingCLI(LightningCLI):
         if self.settings.ckpt_path is None:
             return
         checkpoint = read_checkpoint(self.settings.ckpt_path)
+        read_header(checkpoint, self.model.family)
         saved, configured = checkpoint["stepcredit"]["algorithm"], type(self.model).__name__
         require(
             self.subcommand != "fit" or saved == configured,
             f"--ckpt_path resumes a run, but this checkpoint is of {saved} and the config of "
             f"{configured}. To start from its weights, use --model.init_from instead.",
         )
+        require(
+            self.subcommand != "fit" or "optimizer_states" in checkpoint,
+            "This checkpoint holds weights alone. To start from them, use --model.init_from.",
+        )
         # Lightning loads it only after the data is tokenized, which needs its vocabulary.
         self.model.restore_network(checkpoint)
 
     def _run_subcommand(self, subcommand: str) -> None:
-        with redirect_stdout(sys.stderr):  # Lightning's bars and tables; results come after
-            super()._run_subcommand(subcommand)
+        writes = self._writes_checkpoints and self.trainer.is_global_zero
+        claim = self.folder.claimed() if writes else nullcontext()
+        with claim, redirect_stdout(sys.stderr):  # Lightning's bars and tables; results come after
+            try:
+                super()._run_subcommand(subcommand)
+            except SIGTERMException:
+                # Lightning would report success; and if a process that it started fails, it kills
+                # the first, which must speak for all.
+                number = self.interruption.signal or signal.SIGTERM
+                sys.exit(0 if self.trainer.local_rank else 128 + number)
             for logger in self.trainer.loggers:
                 if isinstance(logger, WandbLogger):  # or it would print after them, at exit
                     logger.experiment.finish()

@@ -17,7 +17,8 @@ data:
   init_args:
     train: [BrandsHatch, IMS, MexicoCity, Monza, MoscowRaceway, Norisring, Oschersleben, Sakhir,
             Shanghai, Silverstone, Spielberg, YasMarina]
-    generated: 8
+    generated: 4
+    variants: 16
     validation: [Hockenheim, Montreal, Sepang]
     test: [Austin, Melbourne, Nuerburgring, SaoPaulo, Suzuka]
     batch_size: 512
@@ -33,3 +34,4 @@ trainer:
   log_every_n_steps: 500
   callbacks:
     - class_path: stepcredit.pipelines.callbacks.LapTimes
+    - class_path: stepcredit.pipelines.callbacks.AverageWeights

@@ -7,7 +7,7 @@ model:
     hidden_sizes: [128, 128, 128]
     discount: 0.98
     return_steps: 4
-    learning_rate: 2.0e-3
+    learning_rate: 1.0e-3
     halving_updates: 10000
     target_every_updates: 50
     double: false
@@ -28,7 +28,7 @@ data:
 checkpoints: {monitor: val/pace}
 trainer:
   accelerator: cpu  # the network is small
-  max_steps: 300000
+  max_steps: 50000
   max_epochs: -1
   num_sanity_val_steps: 0
   log_every_n_steps: 500

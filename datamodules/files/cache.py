@@ -2,10 +2,13 @@
 
 import hashlib
 import json
+import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import BinaryIO
 
 from filelock import FileLock
 
@@ -31,7 +34,13 @@ def cached_folder(kind: str, inputs: object, build: Callable[[Path], None]) -> P
             partial.mkdir()
             try:
                 build(partial)
+                for path in filter(Path.is_file, partial.rglob("*")):
+                    with path.open("rb+") as file:
+                        os.fsync(file.fileno())
                 partial.rename(folder)
+            except OSError as error:
+                error.filename = error.filename or str(folder)
+                raise
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
     return folder
@@ -55,9 +64,24 @@ def _digest(path: Path, _size: int, _modified_ns: int) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def write_atomically(path: Path, text: str) -> None:
-    """Replace a text file so that a reader sees either the old one or the whole new one."""
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Write a file so that a reader sees either the old one or the whole new one."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(path.name + ".partial")
-    partial.write_text(text, encoding="utf-8", newline="\n")
-    partial.replace(path)
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode())

@@ -17,7 +17,9 @@ def read_photograph(path: Path) -> Image.Image:
         raise InputError(f"{path} is missing") from None
     except UnidentifiedImageError:
         raise InputError(f"{path} is not an image that Pillow reads") from None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError:
+        raise InputError(f"{path} has over 178 million pixels; scale it down") from None
+    except (OSError, ValueError, SyntaxError) as error:
         raise InputError(f"{path} is broken ({error})") from error
     if image.mode == "F" or image.mode.startswith("I"):
         image = _to_eight_bits(image)

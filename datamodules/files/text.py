@@ -21,6 +21,7 @@ _MARKED_ENCODINGS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _SNIFFED_BYTES = 1 << 16
+_LONGEST_LINE = 1 << 24
 
 
 def clean(text: str) -> str:
@@ -38,13 +39,13 @@ def format_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def read_lines(path: Path, longest: int = _LONGEST_LINE) -> Iterator[str]:
     """The lines of a plain or gzipped file, without their ends."""
     with path.open("rb", buffering=_SNIFFED_BYTES) as stream:
-        yield from decode_lines(stream, str(path))
+        yield from decode_lines(stream, str(path), longest)
 
 
-def decode_lines(stream: Any, name: str) -> Iterator[str]:
+def decode_lines(stream: Any, name: str, longest: int = _LONGEST_LINE) -> Iterator[str]:
     """The lines of a buffered binary stream. U+2028 or a stray carriage return ends no line."""
     number = 0
     with ExitStack() as stack:
@@ -59,8 +60,12 @@ def decode_lines(stream: Any, name: str) -> Iterator[str]:
             line_end = "\r" if b"\r" in head and b"\n" not in head else "\n"
             text = io.TextIOWrapper(stream, encoding, errors="surrogateescape", newline=line_end)
             stack.callback(text.detach)
-            for number, line in enumerate(text, start=1):
+            for number, line in enumerate(iter(lambda: text.readline(longest + 1), ""), start=1):
                 _check_decoded(line, name, number)
+                if len(line) > longest:
+                    raise InputError(
+                        f"{name}, line {number}: it has over {longest:,} characters. Split it."
+                    )
                 yield line.rstrip("\r\n")
         except (EOFError, gzip.BadGzipFile, zlib.error, UnicodeDecodeError) as error:
             raise InputError(

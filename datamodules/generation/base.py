@@ -23,6 +23,7 @@ from .held_out import HeldOutExamples
 from .sources import Sources
 from .task import Task
 from .tokenized import TokenizedPairs, write_tokenized
+from .training_batches import TrainingBatches
 from .vocabularies.base import Tokenized, Vocabulary
 from .vocabularies.subwords import SubwordVocabulary
 from .vocabularies.words import Words, WordVocabulary
@@ -129,9 +130,18 @@ class GenerationData(LightningDataModule, ABC):
                 )
 
     @cached_property
+    def run_seed(self) -> int:
+        """PyTorch's seed before training, which moves it at every step."""
+        return torch.initial_seed()
+
+    @cached_property
     def vocabulary(self) -> Vocabulary:
         """That of the model being run if it is a trained one; else learnt from the corpus."""
         if self._model is not None and (trained := self._model.trained_vocabulary()):
+            log.info(
+                f"Keeping the model's vocabulary of {len(trained):,} tokens, so the data's "
+                "vocabulary_size, words and character_coverage do not apply."
+            )
             return trained
 
         def build(folder: Path) -> None:
@@ -168,10 +178,10 @@ class GenerationData(LightningDataModule, ABC):
             self._held_out[split] = examples
         return self._held_out[split]
 
-    def train_dataloader(self) -> DataLoader[Batch]:
+    def train_dataloader(self) -> TrainingBatches:
         pairs = self.training_pairs
-        batches = TokenBatches(*pairs.lengths(), self.batch_tokens, seed=torch.initial_seed())
-        return DataLoader(pairs, batch_size=None, sampler=batches, num_workers=self.num_workers)
+        batches = TokenBatches(*pairs.lengths(), self.batch_tokens, seed=self.run_seed)
+        return TrainingBatches(pairs, batches, self.num_workers, self.trainer)
 
     def val_dataloader(self) -> DataLoader[Batch]:
         return self._held_out_loader("validation")

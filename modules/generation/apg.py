@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
+from ...datamodules.errors import InputError
 from ...datamodules.generation import Batch
 from . import losses
 from .base import GenerationModule
@@ -78,7 +79,12 @@ class APG(GenerationModule):
         log_probs, entropy = losses.top_n_policy(logits, samples.tokens, self.rollouts.top_n)
 
         stride = self.rollouts.stride
-        values = prefix_values(samples, rollouts, batch, self.reward, network.vocabulary, stride)
+        try:
+            values = prefix_values(
+                samples, rollouts, batch, self.reward, network.vocabulary, stride
+            )
+        except InputError as error:
+            raise InputError(f"At step {self.global_step + 1}: {error}") from error
         advantages = losses.advantages(values, stride) * samples.mask
         loss = -losses.policy_gradient(log_probs, advantages, samples.mask)
 

@@ -1,14 +1,16 @@
 """What every generation algorithm shares: its network, optimizer, evaluation and checkpoints."""
 
 import logging
+import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from lightning import LightningModule
+from torch.utils.data import DistributedSampler
 from tqdm import tqdm
 
 from ...datamodules.errors import InputError, require
@@ -16,14 +18,13 @@ from ...datamodules.generation import Batch, GenerationData, Vocabulary
 from ...datamodules.generation.new_sources import image_batches, text_batches
 from ...datamodules.generation.task import Task
 from ..checkpoint import read_checkpoint, read_header, write_header
+from ..resumable import Resumable
 from .decoding.search import Search, beam_search
 from .export import save_pretrained
 from .losses import cross_entropy
 from .networks.protocol import Encoded, Network
 from .networks.stored import describe_network, restore_network
 from .optimizer import Optimizer
-
-_FAMILY = "generation"
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ def _fail(error: InputError) -> None:
     raise error
 
 
-class GenerationModule(LightningModule):
+class GenerationModule(Resumable):
     """A network that generates text. An algorithm adds `training_step`.
 
     Args:
@@ -42,6 +43,7 @@ class GenerationModule(LightningModule):
         search: How outputs are decoded.
     """
 
+    family = "generation"
     network: Network
     task: Task
 
@@ -65,7 +67,9 @@ class GenerationModule(LightningModule):
     def load(path: str | Path) -> "GenerationModule":
         """The model in any algorithm's checkpoint, on the CPU and ready to generate."""
         checkpoint = read_checkpoint(path)
-        module = GenerationModule(search=Search(**read_header(checkpoint, _FAMILY)["search"]))
+        module = GenerationModule(
+            search=Search(**read_header(checkpoint, GenerationModule.family)["search"])
+        )
         module.restore_network(checkpoint)
         return module.eval()
 
@@ -111,15 +115,23 @@ class GenerationModule(LightningModule):
         fused = self.trainer.precision == "32-true" and self.device.type in ("cpu", "cuda")
         return self.optimizer.build(self.parameters(), fused)
 
+    def on_train_batch_start(self, batch: Batch, index: int) -> None:
+        # Chance follows from the place in the run, so ranks differ and resuming needs no state.
+        place = [self.data.run_seed, self.global_rank, self.current_epoch, index]
+        seed = int(np.random.SeedSequence(place).generate_state(1)[0])
+        torch.manual_seed(seed)
+        np.random.seed(seed)  # noqa: NPY002 (for users' rewards)
+        random.seed(seed)
+
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         self.optimizer.apply(optimizer, update=self.global_step + 1)
         self.log("train/learning_rate", optimizer.param_groups[0]["lr"])
 
     def validation_step(self, batch: Batch, index: int) -> dict[str, list[str]]:
-        return self._evaluate(batch, "val", self.search.validation_beam_size)
+        return self._evaluate(batch, index, "val", self.search.validation_beam_size)
 
     def test_step(self, batch: Batch, index: int) -> dict[str, list[str]]:
-        return self._evaluate(batch, "test", self.search.beam_size)
+        return self._evaluate(batch, index, "test", self.search.beam_size)
 
     def predict_step(self, batch: Batch, index: int) -> dict[str, list[str]]:
         best = self._search(batch, self.network.encode(batch.source), self.search.beam_size)
@@ -176,12 +188,23 @@ class GenerationModule(LightningModule):
         finally:
             self.network.train(was_training)
 
-    def _evaluate(self, batch: Batch, prefix: str, beam_size: int) -> dict[str, list[str]]:
+    def _evaluate(
+        self, batch: Batch, index: int, prefix: str, beam_size: int
+    ) -> dict[str, list[str]]:
         encoded = self.network.encode(batch.source)
         loss = cross_entropy(self.network.score(encoded, batch.target.tokens), batch.target)
-        tokens = int(batch.target.lengths.sum())
+        tokens = 0 if self._is_padding(index) else int(batch.target.lengths.sum())
         self.log(f"{prefix}/cross_entropy", loss, batch_size=tokens, sync_dist=True)
         return {"hypotheses": self._decode(self._search(batch, encoded, beam_size), batch)}
+
+    def _is_padding(self, index: int) -> bool:
+        """Whether this batch is a repeat, given so that all ranks have as many."""
+        trainer = self.trainer
+        loader = trainer.test_dataloaders if trainer.testing else trainer.val_dataloaders
+        sampler: Any = getattr(loader, "sampler", None)
+        if not isinstance(sampler, DistributedSampler):
+            return False
+        return index * sampler.num_replicas + sampler.rank >= len(sampler.dataset)  # type: ignore[arg-type]
 
     def _search(self, batch: Batch, encoded: Encoded, beam_size: int) -> list[list[int]]:
         search = replace(self.search, beam_size=beam_size)
@@ -196,14 +219,15 @@ class GenerationModule(LightningModule):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         contents = self.task.to_header() | describe_network(self.network)
         algorithm, search = type(self).__name__, asdict(self.search)
-        write_header(checkpoint, _FAMILY, **contents, algorithm=algorithm, search=search)
+        write_header(checkpoint, self.family, **contents, algorithm=algorithm, search=search)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
         self.restore_network(checkpoint)
 
     def restore_network(self, checkpoint: dict[str, Any]) -> None:
         """Take the network's shape, vocabulary and weights from a loaded checkpoint."""
-        header = read_header(checkpoint, _FAMILY)
+        header = read_header(checkpoint, self.family)
         task = Task.from_header(header)
         if hasattr(self, "task"):
             task.require_same_sources(self.task)

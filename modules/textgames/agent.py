@@ -53,7 +53,10 @@ class Agent(Learner):
         """A command for each view, drawn from the policy."""
         cumulative = self.probabilities(views).cumsum(axis=1, dtype=np.float64)
         if not np.isfinite(cumulative).all():
-            raise InputError("The policy is no longer finite. Lower the learning rate.")
+            raise InputError(
+                f"The policy is no longer finite after step {self.global_step}. Resume with a "
+                "lower learning rate."
+            )
         draws = self.generator.random((len(views), 1)) * cumulative[:, -1:]
         places = (cumulative > draws).argmax(axis=1)
         return [self.commands(view)[place] for view, place in zip(views, places, strict=True)]
@@ -94,6 +97,7 @@ class Agent(Learner):
         read_header(checkpoint, self.family)["story"] = self.story
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
         trained = sum(parameter.requires_grad for parameter in self.parameters())
         for optimizer in checkpoint.get("optimizer_states", []):
             require(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from ...datamodules.textgames import View
@@ -28,6 +29,7 @@ class RAND(Agent):
         super().__init__()
         self.needs_valid_actions = valid_actions
         self.automatic_optimization = False
+        self.unused = torch.nn.Parameter(torch.zeros(()))  # DDP refuses a module without weights
 
     def commands(self, view: View) -> Sequence[str]:
         return view.valid_actions if self.needs_valid_actions else _CANONICAL

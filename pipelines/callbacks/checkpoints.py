@@ -7,9 +7,11 @@ from typing import Any, Literal
 
 from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.plugins import TorchCheckpointIO
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from ...datamodules.errors import require
+from ..checkpoint_files import AtomicCheckpointIO
 from .destination import folder_of, is_dry_run
 
 log = logging.getLogger(__name__)
@@ -37,14 +39,21 @@ class Checkpoints(Checkpoint):
         self._last_saved_step: int | None = None
 
     def state_dict(self) -> dict[str, Any]:
-        return {"best_score": self.best_score, "best_step": self.best_step}
+        ranking = [self.monitor, self.mode]
+        return {"best_score": self.best_score, "best_step": self.best_step, "ranking": ranking}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.best_score, self.best_step = state_dict["best_score"], state_dict["best_step"]
+        ranking = [self.monitor, self.mode]
+        if state_dict.get("ranking", ranking) == ranking:  # or the scores cannot be compared
+            self.best_score, self.best_step = state_dict["best_score"], state_dict["best_step"]
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        if type(trainer.strategy.checkpoint_io) is TorchCheckpointIO:
+            trainer.strategy.checkpoint_io = AtomicCheckpointIO()
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._training_began = True
-        if not folder_of(trainer).best.exists():  # resumed into another folder
+        if not trainer.strategy.broadcast(folder_of(trainer).best.exists()):  # a new folder
             self.best_score = self.best_step = None
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
@@ -70,13 +79,14 @@ class Checkpoints(Checkpoint):
     def on_exception(
         self, trainer: Trainer, pl_module: LightningModule, exception: BaseException
     ) -> None:
+        is_alone = trainer.world_size == 1  # Ctrl-C finds each rank at another point
+        stops = SIGTERMException | KeyboardInterrupt if is_alone else SIGTERMException
         # Before training begins, a resumed run has not yet restored what last.ckpt holds.
-        if isinstance(exception, KeyboardInterrupt | SIGTERMException) and self._training_began:
-            # A resumed run must not score only the rest of an interrupted validation.
-            trainer.fit_loop.epoch_loop.val_loop.batch_progress.reset_on_run()
+        if isinstance(exception, stops) and self._training_began:
             last = folder_of(trainer).last
             self._write(trainer, last)
-            log.info(f"Interrupted. To resume, add --ckpt_path {last}")
+            if trainer.is_global_zero:
+                log.info(f"Interrupted. To resume, add --ckpt_path {last}")
 
     def _score(self, trainer: Trainer) -> float | None:
         if self.monitor is None:
@@ -99,5 +109,11 @@ class Checkpoints(Checkpoint):
 
     @staticmethod
     def _write(trainer: Trainer, path: Path) -> None:
+        finite = [weights.isfinite().all() for weights in trainer.lightning_module.parameters()]
+        require(
+            all(finite),
+            f"The weights are not finite after step {trainer.global_step}, and are not saved. "
+            "Resume with a lower learning rate, or in a higher precision.",
+        )
         if not is_dry_run(trainer):
             trainer.save_checkpoint(path, weights_only=False)  # with the optimizer's state

@@ -15,6 +15,7 @@ from stepcredit.datamodules.driving.laps import drive_laps
 from stepcredit.datamodules.driving.reference_lap import lap_time_s
 from stepcredit.datamodules.driving.simulator import Simulator
 from stepcredit.datamodules.driving.track import Track
+from stepcredit.datamodules.driving.variants import variant
 from support import real_data
 from tracks import GAS, LEFT, follower, stadium, stadium_track
 
@@ -257,3 +258,14 @@ def test_a_degenerate_track_is_refused_with_the_reason(centre, raceline, reason)
 def test_a_race_line_may_start_anywhere():
     track = Track("mine", stadium(), np.roll(stadium()[:, :2], 77, axis=0))
     assert track.reference == pytest.approx(stadium_track().reference)
+
+
+def test_variants_turn_both_ways_and_keep_the_wide_side_outside():
+    centre = stadium()
+    centre[:, 2:] = 9, 3  # anticlockwise, so the right is the outside
+    turns = []
+    for number in range(4):
+        x, y, right, left = variant(Track("stadium", centre), number).centre.T
+        turns.append(np.sign(x @ np.roll(y, -1) - y @ np.roll(x, -1)))
+        assert right / left == pytest.approx(3 ** turns[-1])
+    assert turns == [-1, -1, 1, 1]

@@ -33,7 +33,7 @@ def reference_cider(training, references, hypothesis):
     return scorer.compute_cider()[0]
 
 
-@settings(deadline=None, max_examples=200)
+@settings(derandomize=True, deadline=None, max_examples=200)
 @given(
     st.lists(several(sentences("abc")), min_size=2, max_size=6),
     several(sentences("abcd")),
@@ -116,7 +116,7 @@ LATIN = [
 ]
 
 
-@settings(deadline=None, max_examples=200)
+@settings(derandomize=True, deadline=None, max_examples=200)
 @given(
     several(sentences(LATIN)),
     several(sentences(LATIN, 30)),
@@ -131,7 +131,7 @@ def test_rouge_l_equals_rouge_score(references, hypotheses, stem, language):
     )
 
 
-@settings(deadline=None)
+@settings(derandomize=True, deadline=None)
 @given(st.text())
 def test_english_is_split_exactly_as_rouge_score_does(text):
     expected = RougeScorer(["rougeL"], use_stemmer=True)._tokenizer.tokenize(text)

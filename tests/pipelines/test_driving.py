@@ -12,24 +12,14 @@ from lightning import Callback, Trainer
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from probes import BRIEF_DRIVE
 from stepcredit.datamodules.driving import DrivingData, Strategy
 from stepcredit.modules.driving import DQN
 from support import CHECKOUT, real_data
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 
-BRIEF = [
-    "--data.collectors=0",
-    "--data.generated=2",
-    "--data.validation=[generated-10]",
-    "--data.cars=4",
-    "--data.batch_size=4",
-    "--data.warmup_steps=50",
-    "--data.replay_capacity=2000",
-    "--data.epoch_updates=4",
-    "--model.hidden_sizes=[8]",
-    "--trainer.max_steps=4",
-]
+BRIEF = [*BRIEF_DRIVE, "--data.epoch_updates=4", "--trainer.max_steps=4"]
 
 
 def saved(folder):

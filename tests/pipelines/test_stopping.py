@@ -1,50 +1,175 @@
-"""What is saved when a run ends, early or not, and runs of two processes."""
+"""What is saved when a run ends, early or not, and how it goes on."""
 
 import json
+import resource
 import shutil
-import subprocess
-import sys
+import signal
+from itertools import cycle
 from pathlib import Path
 
 import pytest
 import torch
 
+from probes import BRIEF_DRIVE, BRIEF_GAME, probe, run_job
+from stepcredit.datamodules.textgames.experience import unpack_transitions
 from stepcredit.modules.generation import MLE
+from stepcredit.pipelines.run_folder import RunFolder
+
+pytestmark = pytest.mark.usefixtures("one_thread")
 
 LAST = Path("runs/synthetic_mle/checkpoints/last.ckpt")
 
 
-def interrupt(monkeypatch, hook, when):
-    def interrupted(self, *_):
-        if when(self.trainer):
-            raise KeyboardInterrupt
-
-    monkeypatch.setattr(MLE, hook, interrupted)
+def train(stepcredit, arguments, folder, *more, status=0):
+    return stepcredit(
+        "fit", *arguments, f"--trainer.default_root_dir={folder}", *more, status=status
+    )
 
 
-def test_ctrl_c_saves_the_same_weights_in_training_and_in_validation(stepcredit, tiny_mle):
-    arguments = *tiny_mle, "--trainer.val_check_interval=3", "--data.evaluation_batch_tokens=50"
-    saved = []
-    for hook in ("on_validation_model_zero_grad", "on_validation_batch_end"):
-        shutil.rmtree("runs", ignore_errors=True)
-        with pytest.MonkeyPatch.context() as patch:
-            interrupt(patch, hook, lambda trainer: trainer.global_step == 3)
-            assert "To resume" in stepcredit("fit", *arguments, status=1).err
-        saved.append(torch.load(LAST))
-    for weights in ("state_dict", "current_model_state"):
-        torch.testing.assert_close(saved[0][weights], saved[1][weights], atol=0, rtol=0)
-
-    # The interrupted validation is dropped, not scored on its remaining batches.
-    output = stepcredit("fit", *arguments, "--trainer.max_steps=5", "--ckpt_path=last").out
-    assert [entry["step"] for entry in json.loads(output)["fit"]["history"]] == [5]
+def assert_same_run(one, other):
+    first, second = (torch.load(f"{folder}/checkpoints/last.ckpt") for folder in (one, other))
+    for part in ("global_step", "state_dict", "current_model_state"):
+        torch.testing.assert_close(first[part], second[part], atol=0, rtol=0)
 
 
-def test_ctrl_c_while_resuming_spares_the_checkpoint(stepcredit, tiny_mle, mle_run, monkeypatch):
+def validations(folder):
+    history = json.loads(Path(folder, "results.json").read_bytes())["fit"]["history"]
+    return [(entry["step"], entry["bleu"], entry["cross_entropy"]) for entry in history]
+
+
+@pytest.fixture
+def six_batches(tiny_mle):
+    """In an epoch, with dropout."""
+    limits = "--trainer.limit_train_batches=6", "--trainer.max_epochs=3"
+    return [*tiny_mle, *limits, "--data.batch_tokens=100", "--data.evaluation_batch_tokens=80"]
+
+
+@pytest.mark.parametrize(
+    ("options", "batches"),
+    [
+        (["--trainer.val_check_interval=3"], [2, 3, 6, 8]),
+        (["--trainer.limit_val_batches=0", "--data.num_workers=1"], [6, 8]),
+        (["--trainer.accumulate_grad_batches=4"], [2, 5, 9]),
+    ],
+)
+def test_a_run_that_is_stopped_again_and_again_equals_a_whole_one(
+    stepcredit, six_batches, options, batches
+):
+    arguments, resume = [*six_batches, *options], []
+    train(stepcredit, arguments, "whole")
+    for batch, number in zip(batches, cycle([signal.SIGINT, signal.SIGTERM])):
+        stop = probe("Signal", after_batches=batch, number=number)
+        outcome = train(stepcredit, arguments, "parts", stop, *resume, status=128 + number)
+        assert "To resume, add --ckpt_path parts/checkpoints/last.ckpt" in outcome.err
+        resume = ["--ckpt_path=last"]
+    train(stepcredit, arguments, "parts", *resume)
+    assert_same_run("whole", "parts")
+    assert validations("whole") == validations("parts")
+
+
+@pytest.mark.parametrize("validation", ["1.0", "0"])
+def test_rl_goes_on_exactly_from_a_step_limit(stepcredit, tiny_apdc, validation):
+    arguments = *tiny_apdc, f"--trainer.limit_val_batches={validation}"
+    train(stepcredit, arguments, "whole")
+    train(stepcredit, arguments, "parts", "--trainer.max_steps=2")
+    train(stepcredit, arguments, "parts", "--ckpt_path=last")
+    assert_same_run("whole", "parts")
+
+
+def test_a_second_ctrl_c_stops_at_once(stepcredit, tiny_mle):
+    twice = [probe("Signal", after_batches=2, number=signal.SIGINT, times=2)]
+    stepcredit("fit", *tiny_mle, *twice, status=130)
+    assert not LAST.exists()
+
+
+@pytest.mark.parametrize("family", ["generation", "textgames", "driving"])
+def test_a_signal_to_the_whole_job_saves_and_leaves_no_process(tiny_mle, family):
+    arguments = {
+        "generation": [*tiny_mle, "--data.num_workers=1", "--data.batch_tokens=50"],
+        "textgames": ["-c=textgames/sac", *BRIEF_GAME],
+        "driving": ["-c=driving/dqn", *BRIEF_DRIVE, "--data.collectors=1"],
+    }[family]
+    stop = probe("Signal", after_batches=2, number=signal.SIGTERM, whole_job=True)
+    status, errors = run_job("fit", *arguments, stop, "--trainer.default_root_dir=.")
+    assert (status, "Traceback" in errors) == (143, False), errors
+    assert torch.load("checkpoints/last.ckpt")["global_step"] >= 2
+
+
+def test_a_text_game_resumes_with_all_that_it_had_and_the_new_rate(stepcredit):
+    arguments = "-c=textgames/sac", *BRIEF_GAME
+    stop = probe("Signal", after_batches=6, number=signal.SIGINT)
+    train(stepcredit, arguments, ".", stop, status=130)
+    before = torch.load("checkpoints/last.ckpt")
+    too_small = "--ckpt_path=last", "--data.replay_capacity=3"
+    assert "Raise replay_capacity" in train(stepcredit, arguments, ".", *too_small, status=2).err
+    fit = json.loads(
+        train(stepcredit, arguments, ".", "--ckpt_path=last", "--model.learning_rate=0.125").out
+    )["fit"]
+    assert [entry["step"] for entry in fit["history"]] == [4, 8]
+    after = torch.load("checkpoints/last.ckpt")
+    (optimizer,) = after["optimizer_states"]
+    assert (optimizer["param_groups"][0]["lr"], optimizer["state"][1]["step"]) == (0.125, 8)
+    old, new = (
+        (list(unpack_transitions(c["TextGameData"]["replay"])), c["TextGameData"]["episodes"])
+        for c in (before, after)
+    )
+    for kept, grown in zip(old, new, strict=True):
+        assert kept
+        assert grown[: len(kept)] == kept
+
+
+@pytest.fixture
+def resumed(tiny_mle, mle_run):
+    """The command for one more epoch, which must leave the checkpoints as they are."""
     shutil.copytree(mle_run, "runs/synthetic_mle")
-    before = LAST.read_bytes()
-    interrupt(monkeypatch, "on_fit_start", lambda trainer: True)
-    stepcredit("fit", *tiny_mle, "--trainer.max_epochs=9", "--ckpt_path=last", status=1)
-    assert LAST.read_bytes() == before
+    before = {path.name: path.read_bytes() for path in LAST.parent.iterdir()}
+    yield "fit", *tiny_mle, "--trainer.max_epochs=9", "--ckpt_path=last"
+    assert {path.name: path.read_bytes() for path in LAST.parent.glob("*.ckpt")} == before
+
+
+def test_ctrl_c_while_resuming_spares_the_checkpoints(stepcredit, resumed, monkeypatch):
+    monkeypatch.setattr(MLE, "on_fit_start", lambda _: signal.raise_signal(signal.SIGINT))
+    stepcredit(*resumed, status=1)
+
+
+def test_a_full_disk_spares_the_checkpoints(stepcredit, resumed):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (LAST.stat().st_size // 2, limits[1]))
+    try:
+        error = stepcredit(*resumed, status=2).err
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "cannot write runs/synthetic_mle/checkpoints/" in error
+    assert not list(LAST.parent.glob("*.partial"))
+
+
+def test_a_kill_during_a_save_spares_the_checkpoints(stepcredit, resumed):
+    assert run_job(*resumed, probe("DieWhileSaving"))[0] == -signal.SIGKILL
+    assert list(LAST.parent.glob("*.partial"))
+    RunFolder(LAST.parents[1]).claimed().__enter__()  # the dead run holds no lock
+
+
+@pytest.mark.parametrize(
+    ("part", "message"), [("loss", "loss is nan at step {}"), ("weights", "finite after step {}")]
+)
+def test_a_number_that_is_not_finite_stops_the_run(stepcredit, resumed, part, message):
+    step = torch.load(LAST)["global_step"] + 1
+    options = probe("Poison", part=part), f"--trainer.max_steps={step}"
+    assert message.format(step) in stepcredit(*resumed, *options, status=2).err
+
+
+def test_a_reward_that_is_not_finite_stops_the_run(stepcredit, tiny_apdc):
+    error = stepcredit("fit", *tiny_apdc, "--model.reward=probes.Infinite", status=2).err
+    assert "At step 1: Infinite must give one finite number" in error
+
+
+def test_no_run_writes_over_anothers_checkpoints(stepcredit, resumed, checkpoint):
+    assert "already holds a run" in stepcredit(*resumed, f"--ckpt_path={checkpoint}", status=2).err
+    with RunFolder(LAST.parents[1]).claimed():
+        assert "Another run is training" in stepcredit(*resumed, status=2).err
+    shutil.copytree(LAST.parent, "only/checkpoints", ignore=lambda *_: ["last.ckpt"])
+    error = train(stepcredit, resumed[1:-1], "only", status=2).err
+    assert "Resume it with --ckpt_path best" in error
 
 
 @pytest.mark.parametrize(
@@ -59,13 +184,3 @@ def test_the_final_weights_are_saved_between_validations(stepcredit, tiny_mle, o
     output = stepcredit("fit", *tiny_mle, "--trainer.max_epochs=3", *options).out
     assert torch.load(LAST)["global_step"] == json.loads(output)["fit"]["steps"]
     assert LAST.with_name("best.ckpt").exists()
-
-
-def test_two_processes_train_and_score_an_odd_set_as_one_does(tiny_apdc, mle_run):
-    devices = "--trainer.accelerator=cpu", "--trainer.devices=2", "--trainer.strategy=ddp"
-    command = [sys.executable, "-m", "stepcredit.pipelines", "fit", *tiny_apdc, *devices]
-    output = subprocess.check_output([*command, "--data.evaluation_batch_tokens=1"], text=True)
-    fit = json.loads(output)["fit"]
-    alone = json.loads((mle_run / "results.json").read_text())["fit"]["history"]
-    assert (fit["processes"], fit["steps"]) == (2, 3)
-    assert fit["history"][0]["bleu"] == pytest.approx(max(entry["bleu"] for entry in alone))

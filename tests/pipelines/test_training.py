@@ -12,6 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tensorboard.plugin_util import markdown_to_safe_html
 
 from stepcredit.pipelines.callbacks.samples import _html_table
+from stepcredit.pipelines.shipped import CONFIG_IN_PLACE
 
 
 def results(folder):
@@ -121,6 +122,7 @@ def test_init_from_keeps_the_checkpoints_vocabulary_on_other_data(stepcredit, ch
     assert "Set model.network to null" in refused.err
     outcome = stepcredit("fit", "--config=translation/mle", *data, *start, "--model.network=null")
     assert "Training on 4 pairs" in outcome.err
+    assert "vocabulary_size, words and character_coverage do not apply" in outcome.err
     new, old = (torch.load(p)["stepcredit"] for p in ("runs/mle/checkpoints/last.ckpt", checkpoint))
     assert torch.equal(new["vocabulary"]["model"], old["vocabulary"]["model"])
 
@@ -147,6 +149,22 @@ def test_an_rl_config_stacked_on_mle_keeps_its_own_optimizer(stepcredit):
         return yaml.safe_load(printed.out)["model"]["init_args"]["optimizer"]
 
     assert optimizer("multi30k_mle", "multi30k_apdc") == optimizer("multi30k_apdc")
+
+
+def test_an_option_beats_a_config_that_follows_it_but_a_recipes_setting_does_not(stepcredit):
+    def seed(flag):
+        Path("seed.yaml").write_text("seed_everything: 5")
+        arguments = "-c=driving/dqn", "--seed_everything=7", f"{flag}=seed.yaml", "--print_config"
+        return yaml.safe_load(stepcredit("fit", *arguments).out)["seed_everything"]
+
+    assert (seed("--config"), seed(CONFIG_IN_PLACE)) == (7, 5)
+
+
+def test_resuming_with_another_monitor_ranks_afresh(stepcredit, tiny_mle, mle_run):
+    shutil.copytree(mle_run, "runs/synthetic_mle")
+    ranking = "--checkpoints.monitor=train/learning_rate", "--trainer.max_epochs=9"
+    fit = json.loads(stepcredit("fit", *tiny_mle, *ranking, "--ckpt_path=last").out)["fit"]
+    assert fit["best_step"] == fit["steps"]
 
 
 @pytest.mark.parametrize(

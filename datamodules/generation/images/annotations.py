@@ -15,6 +15,7 @@ from ...files.tables import read_table
 from ...files.text import clean, format_suffix, read_lines
 
 _KARPATHY_SPLITS = {"train": ["train", "restval"], "validation": ["val"], "test": ["test"]}
+_LONGEST_JSON = 1 << 30  # characters; the published files are one line each
 _TOKEN_LINE = re.compile(r"(?P<name>[^\t]+?)#\d+(?:\s+(?P<caption>.*))?")
 
 
@@ -50,10 +51,10 @@ class Captions:
     def read(self, split: str) -> list[Picture]:
         """Each image once, in the order of `only` or else of the annotations."""
         path = find_file(self.annotations)
-        first = next((line.strip() for line in read_lines(path) if line.strip()), "")
         if format_suffix(path) == ".json":
             pictures = self._read_json(path, split)
         else:
+            first = next((line.strip() for line in read_lines(path) if line.strip()), "")
             require(self.split is None, f"{path} has no splits. List the images with `only`.")
             is_tokens = _TOKEN_LINE.fullmatch(first) and not re.match(r'[{"]|[^#]*,', first)
             pictures = _group(_read_tokens(path) if is_tokens else self._read_table(path))
@@ -70,7 +71,7 @@ class Captions:
 
     def _read_json(self, path: Path, split: str) -> list[Picture]:
         try:
-            contents = json.loads("\n".join(read_lines(path)), strict=False)
+            contents = json.loads("\n".join(read_lines(path, _LONGEST_JSON)), strict=False)
         except json.JSONDecodeError as error:
             if error.msg == "Extra data":  # JSON Lines under another name
                 return _group(self._read_table(path))

@@ -1,0 +1,50 @@
+"""A tiny `fit` of every algorithm on every task. Each RL stage comes after its MLE."""
+
+import json
+from pathlib import Path
+
+import tiny_models
+from photographs import write_colours
+from probes import BRIEF_DRIVE, BRIEF_GAME
+
+GENERATION = [
+    f"{network}_{stage}"
+    for network in ("transformer", "top_down", "pointer", "t5")
+    for stage in ("mle", "apdc")
+]
+AGENTS = ["sac", "sac_rs_gru", "drrn", "rand", "dqn", "dqn_frames"]
+_SHAPE = {"width": 16, "feed_forward": 16, "encoder_layers": 1, "decoder_layers": 1}
+
+
+def commands():
+    """By the name of the run's folder. This writes their data into the current one."""
+    words = ["the", "dog", "cat", "runs", "sleeps", "bird", "sings"]
+    rows = [f"{a} {b} {a},{b} {a}" for a in words for b in words]
+    Path("pairs.csv").write_text("\n".join(["in,out", *rows]))
+    Path("odd.csv").write_text("\n".join(["in,out", *rows[::11]]))  # five
+    train, odd = ({"table": f"{n}.csv", "source": "in", "target": "out"} for n in ("pairs", "odd"))
+    text = {"train": train, "validation": odd, "test": odd}
+    captions = {"annotations": write_colours()}
+    vision = {"name": tiny_models.vit(Path("vit")), "image_size": 16, "grid": 2}
+    photos = {"train": captions, "validation": captions, "vision": vision}
+    tasks = {
+        "transformer": ("translation", text, "Transformer", _SHAPE),
+        "top_down": ("captioning", photos, "TopDown", {"hidden": 8, "embedding": 8}),
+        "pointer": ("summarization", text, "PointerGenerator", {"hidden": 8, "embedding": 8}),
+        "t5": ("summarization", text, "Pretrained", {"name": str(tiny_models.t5(Path("t5")))}),
+    }
+    fits = {}
+    for name, (task, data, network, shape) in tasks.items():
+        common = [f"--data.{key}={json.dumps(value)}" for key, value in data.items()]
+        common += ["--data.batch_tokens=20", "--data.evaluation_batch_tokens=1"]
+        common += ["--model.search.max_length=5", "--trainer.max_steps=3"]
+        described = json.dumps({"class_path": network, "init_args": shape})
+        fits[f"{name}_mle"] = [f"-c={task}/mle", *common, f"--model.network={described}"]
+        start = f"--model.init_from={name}_mle/checkpoints/last.ckpt"
+        fits[f"{name}_apdc"] = [f"-c={task}/apdc", *common, start, "--model.rollouts.count=2"]
+    small = "--model.hidden_sizes=[8]"
+    fits["sac"] = ["-c=textgames/sac", *BRIEF_GAME, small, "--model.target_entropy=0.5"]
+    fits["sac_rs_gru"] = ["-c=textgames/sac_rs", "-c=overlays/gru", *BRIEF_GAME, small]
+    fits |= {name: [f"-c=textgames/{name}", *BRIEF_GAME] for name in ("drrn", "rand")}
+    fits |= {name: [f"-c=driving/{name}", *BRIEF_DRIVE] for name in ("dqn", "dqn_frames")}
+    return {n: ["fit", *fit, f"--trainer.default_root_dir={n}"] for n, fit in fits.items()}

@@ -1,0 +1,92 @@
+"""Checkpoints of every released format go on working, and strange ones do no harm.
+
+`fit` made the files in tests/checkpoints from the configs beside them. Never make them anew.
+"""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+from stepcredit.datamodules.textgames import View
+from stepcredit.modules.driving import DQN
+from stepcredit.modules.generation import MLE, GenerationModule
+from stepcredit.modules.textgames import Agent
+from support import CHECKOUT
+
+pytestmark = pytest.mark.usefixtures("one_thread")
+
+STORED = CHECKOUT / "tests/checkpoints/format-1"
+FAMILIES = ["generation", "textgames", "driving"]
+
+
+def outputs():
+    view = View("A beach.", "A beach. A rope lies here.", "Nothing.", "look", ("east", "take rope"))
+    driver = DQN.load(STORED / "driving.ckpt")
+    seen = driver.sensors.empty(1)
+    seen.reference.flat = range(seen.reference.size)
+    return {
+        "generation": GenerationModule.load(STORED / "generation.ckpt").generate(["kama ta"]),
+        "textgames": Agent.load(STORED / "textgames.ckpt").probabilities([view])[0].tolist(),
+        "driving": driver.policy()(seen)[0].tolist(),
+    }
+
+
+def test_stored_models_give_the_outputs_that_they_gave():
+    expected = json.loads((STORED / "outputs.json").read_bytes())
+    for family, output in outputs().items():
+        assert output == pytest.approx(expected[family], abs=1e-4)
+
+
+def resume(stepcredit, family, checkpoint, status=0):
+    options = f"--ckpt_path={checkpoint}", "--trainer.max_steps=22"
+    return stepcredit("fit", f"-c={STORED / family}.yaml", *options, status=status)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_stored_run_resumes(stepcredit, family):
+    resume(stepcredit, family, STORED / f"{family}.ckpt")
+    (optimizer,) = torch.load(f"runs/{family}/checkpoints/last.ckpt")["optimizer_states"]
+    assert {int(state["step"]) for state in optimizer["state"].values()} == {22}
+
+
+class Trap:
+    def __reduce__(self):
+        return os.mkdir, ("sprung",)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda c: c["stepcredit"].update(format=2), "Upgrade stepcredit"),
+        (lambda c: c["stepcredit"].update(family="driving"), "for driving, not for generation"),
+        (lambda c: c.update(extra=Trap()), "is damaged, or is not a stepcredit checkpoint"),
+        (lambda c: c.pop("stepcredit"), "not written by stepcredit"),
+        (lambda c: c.pop("optimizer_states"), "holds weights alone"),
+    ],
+)
+def test_a_strange_checkpoint_is_named(stepcredit, change, message):
+    checkpoint = torch.load(STORED / "generation.ckpt")
+    change(checkpoint)
+    torch.save(checkpoint, "strange.ckpt")
+    assert message in resume(stepcredit, "generation", "strange.ckpt", status=2).err
+    assert not Path("sprung").exists()
+
+
+def test_a_class_that_a_checkpoint_names_is_not_imported_unasked(stepcredit, monkeypatch):
+    Path("trap.py").write_text("open('sprung', 'w').close()")
+    monkeypatch.syspath_prepend(".")
+    checkpoint = torch.load(STORED / "generation.ckpt")
+    checkpoint["hyper_parameters"] = {
+        "_instantiator": "lightning.pytorch.cli.instantiate_module",
+        "network": {"class_path": "trap.Network"},
+    }
+    checkpoint["stepcredit"]["network"]["name"] = "trap.Network"
+    torch.save(checkpoint, "named.ckpt")
+    error = stepcredit("generate", "--checkpoint=named.ckpt", "trap.py", status=2).err
+    assert "Import the module that defines it first" in error
+    with pytest.raises(ValueError, match="If you trust it"):
+        MLE.load_from_checkpoint("named.ckpt")
+    assert not Path("sprung").exists()
