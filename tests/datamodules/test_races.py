@@ -33,7 +33,7 @@ class Puppet:
     def read(self):
         return State(
             *(np.array([[self.x, self.y, 0.0]]), np.eye(3)[None], np.array([[30.0, 40, 0]])),
-            *(np.zeros((1, 5)), np.array([self.time_s]), np.array([self.checkpoints])),
+            *(np.zeros((1, 6)), np.array([self.time_s]), np.array([self.checkpoints])),
             np.array([self.finished]),
         )
 
@@ -119,5 +119,5 @@ def test_a_collector_loads_a_new_map_every_ten_rounds_and_reports_respawns():
     assert len(set(names)) == 3
     assert arrivals.reward[arrivals.terminated] == pytest.approx([MISTAKE / 0.05] * 105)
     # An episode's true last observation, after 4 s of mistakes, precedes the next one's first.
-    assert arrivals.observation[0][41:43, 8].tolist() == pytest.approx([41 / 40, 0])
+    assert arrivals.observation[0][41:43, -1].tolist() == pytest.approx([41 / 40, 0])
     assert arrivals.first[41:43].tolist() == [False, True]
