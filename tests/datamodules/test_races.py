@@ -40,7 +40,7 @@ class Puppet:
 
 @pytest.fixture
 def races():
-    races = Races(Puppet(), Sensors([0, 50]))
+    races = Races(Puppet(), Sensors([0, 50], bends=False))
     races.start(0, stadium_track())
     return races
 
