@@ -194,7 +194,8 @@ class GenerationModule(Resumable):
         encoded = self.network.encode(batch.source)
         loss = cross_entropy(self.network.score(encoded, batch.target.tokens), batch.target)
         tokens = 0 if self._is_padding(index) else int(batch.target.lengths.sum())
-        self.log(f"{prefix}/cross_entropy", loss, batch_size=tokens, sync_dist=True)
+        weight = tokens * self.trainer.world_size  # Lightning rounds the ranks' mean weight down
+        self.log(f"{prefix}/cross_entropy", loss, batch_size=weight, sync_dist=True)
         return {"hypotheses": self._decode(self._search(batch, encoded, beam_size), batch)}
 
     def _is_padding(self, index: int) -> bool:

@@ -21,8 +21,13 @@ DDP = "--trainer.accelerator=cpu", "--trainer.strategy=ddp"
 RESUMED = ["sac", "dqn"]
 
 
+def score_one_by_one(run):
+    saved = f"-c={run}/config.yaml", f"--ckpt_path={run}/checkpoints/best.ckpt"
+    return ["test", *saved, "--data.evaluation_batch_tokens=1", "--trainer.default_root_dir=odd"]
+
+
 @pytest.fixture(scope="module")
-def two_nodes(tmp_path_factory, _private_cache):
+def two_nodes(tmp_path_factory, mle_run):
     """The folder in which every algorithm has trained under torchrun."""
     folder = tmp_path_factory.mktemp("nodes")
     with chdir(folder), socket.socket() as free:
@@ -31,9 +36,7 @@ def two_nodes(tmp_path_factory, _private_cache):
         for name in RESUMED:
             again = f"--trainer.default_root_dir={name}_again", "--trainer.max_steps=18"
             queue.append([*fits[name], *again, f"--ckpt_path={name}/checkpoints/last.ckpt"])
-        queue.append(
-            ["test", "-c=transformer_mle/config.yaml", "--trainer.callbacks=TranslationMetrics"]
-        )
+        queue.append(score_one_by_one(mle_run))
         Path("commands.json").write_text(
             json.dumps([[*command, *DDP, "--trainer.num_nodes=2"] for command in queue])
         )
@@ -87,14 +90,11 @@ def test_each_rank_resumes_with_its_own_buffer(two_nodes, stepcredit, name):
     )
 
 
-def test_two_ranks_score_an_odd_set_as_one_does(two_nodes, stepcredit):
-    with chdir(two_nodes):
-        both = json.loads(Path("transformer_mle/results.json").read_text())["test"]
-        alone = "--trainer.num_nodes=1", "--trainer.strategy=auto"
-        metrics = "--trainer.callbacks=TranslationMetrics"
-        one = json.loads(stepcredit("test", "-c=transformer_mle/config.yaml", *alone, metrics).out)
-    assert both["examples"] == 5
-    assert both["metrics"] == pytest.approx(one["test"]["metrics"])
+def test_two_ranks_score_an_odd_set_as_one_does(two_nodes, mle_run, stepcredit):
+    both = json.loads((two_nodes / "odd/results.json").read_text())["test"]
+    one = json.loads(stepcredit(*score_one_by_one(mle_run)).out)["test"]
+    assert (both["examples"], both["metrics"]["chrf"] > 0) == (11, True)
+    assert both["metrics"] == pytest.approx(one["metrics"])
 
 
 def test_a_signal_to_one_of_two_processes_stops_both_after_an_odd_epoch(tiny_mle):
