@@ -174,6 +174,7 @@ def test_circuits_that_cross_or_pass_themselves_are_driven_in_order():
         ("", ";", ","),
         ("# Surveyed in 2021, in metres\n\n", ",", "."),
         ("x,y,right,left\n", ",", "."),
+        ("x,y,right,left\n[m],[m],[m],[m]\n", ",", "."),
         ('"X (m)"\t"Y (m)"\t"Width right"\t"Width left"\n', "\t", ","),
         ("# x y right left\n", "  ", "."),
         ("# from the 2021 survey\n", " ", "."),
