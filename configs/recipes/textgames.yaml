@@ -1,4 +1,4 @@
-# The text-game tables of docs/results.md, in about three hours on one core.
+# The text-game tables of docs/results.md, in about four hours on one core.
 #   stepcredit run textgames --output runs/textgames
 set: {data.share_findings: true}
 stages:
@@ -13,13 +13,12 @@ stages:
     for_each: *games
   plain:
     config: textgames/sac
-    set: &short {trainer.max_steps: 3000}
+    set: &short {trainer.max_steps: 2000}
     for_each: &seeds
       data.story: [detective, zork1]
       seed_everything: [1, 2, 3]
   sac_rs: {config: textgames/sac_rs, set: *short, for_each: *seeds}
   sac_rs_scaled: {config: textgames/sac_rs_scaled, set: *short, for_each: *seeds}
-  sac_rs_control: {config: textgames/sac_rs_control, set: *short, for_each: *seeds}
   drrn: {config: textgames/drrn, set: *short, for_each: *seeds}
   gru:
     config: [textgames/sac, overlays/gru]

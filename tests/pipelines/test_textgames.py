@@ -206,4 +206,4 @@ def test_the_papers_protocol():
     assert len(stages) == 3 * 12 * 3
     assert {stage.settings["data.story"] for stage in stages} == set(PAPER_GAMES)
     assert stages[-1].name == "sac_rs_scaled-yomomma-3"
-    assert len(read_recipe("textgames")) == 2 * 12 + 5 * 2 * 3 + 2
+    assert len(read_recipe("textgames")) == 2 * 12 + 4 * 2 * 3 + 2
