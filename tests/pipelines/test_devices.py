@@ -102,6 +102,7 @@ def test_a_signal_to_one_of_two_processes_stops_both_after_an_odd_epoch(tiny_mle
     stop = probe("Signal", after_batches=4, number=signal.SIGTERM, rank=1)
     status, errors = run_job("fit", *tiny_mle, *five_batches, *DDP, "--trainer.devices=2", stop)
     assert (status, errors.count("To resume")) == (143, 1), errors
+    assert errors.count("Learning a vocabulary") == 1
     saved = torch.load("runs/synthetic_mle/checkpoints/last.ckpt")
     assert (saved["epoch"], saved["global_step"]) == (1, 4)
 
