@@ -3,11 +3,14 @@
 import json
 import re
 import shlex
+import shutil
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from unittest import mock
 
 import lightning
+import pytest
 import torch
 import yaml
 
@@ -16,7 +19,9 @@ from photographs import write_colours
 from stepcredit.datamodules.driving import Sensors
 from stepcredit.datamodules.driving.circuits import find_track
 from stepcredit.datamodules.driving.laps import drive_laps
+from stepcredit.modules.driving import DQN
 from stepcredit.modules.metrics import java
+from stepcredit.modules.textgames import SAC, Agent
 from stepcredit.pipelines.recipe import read_recipe
 from support import CHECKOUT
 from tracks import follower
@@ -45,11 +50,26 @@ def test_your_own_corpus(stepcredit):
     assert json.loads(Path("runs/apdc/results.json").read_text())["test"]["examples"] == 1
 
 
-def test_from_python(monkeypatch, capsys):
-    monkeypatch.setattr(lightning, "Trainer", partial(lightning.Trainer, fast_dev_run=True))
+def from_python(page, *replacement):
+    """Run a page's example of training for one step; gives its variables."""
+    (code,) = (block for block in blocks(page, "python") if "Trainer" in block)
+    variables = {"__name__": "__main__"}
+    with mock.patch.object(lightning, "Trainer", partial(lightning.Trainer, fast_dev_run=True)):
+        exec(code.replace(*replacement) if replacement else code, variables)
+    return variables
+
+
+def test_translation_from_python(capsys):
     small = "SyntheticTranslation(20, 2, batch_tokens=20)"
-    exec(blocks("translation.md", "python")[0].replace("SyntheticTranslation()", small), {})
+    from_python("translation.md", "SyntheticTranslation()", small)
     assert capsys.readouterr().out.splitlines()[-1].startswith("[")
+
+
+def test_agents_from_python():
+    from_python("text-games.md", '"lighthouse"', '"lighthouse", environments=1, warmup_steps=2')
+    assert type(Agent.load("sac.ckpt")) is SAC
+    from_python("driving.md", "generated=10", "generated=1, collectors=0")
+    assert DQN.load("policy.ckpt").hidden_sizes == [256, 256]
 
 
 def extension(name):
@@ -60,20 +80,27 @@ def extension(name):
     return shlex.split(command.replace("\\\n", ""))[1:]
 
 
-def test_your_own_reward(stepcredit, tiny_apdc):
-    outcome = stepcredit(*extension("my_reward.py"), *tiny_apdc[1:])
+@pytest.fixture
+def after_quickstart(mle_run, tiny_apdc):
+    """Puts a model where the quickstart leaves its own; gives options that only shorten a run."""
+    shutil.copytree(mle_run, "runs/quickstart/mle")
+    return [option for option in tiny_apdc if option.startswith(("--data.", "--trainer.max"))]
+
+
+def test_your_own_reward(stepcredit, after_quickstart):
+    outcome = stepcredit(*extension("my_reward.py"), *after_quickstart)
     assert json.loads(outcome.out)["fit"]["steps"] == 3
-    assert "my_reward.ChrF" in Path("rl/config.yaml").read_text()
+    assert "my_reward.ChrF" in Path("runs/chrf/config.yaml").read_text()
 
 
-def test_your_own_algorithm(stepcredit, tiny_apdc, checkpoint):
-    brief = [option for option in tiny_apdc[1:] if "rollouts" not in option]
-    outcome = stepcredit(*extension("my_algorithm.py"), *brief)
+def test_your_own_algorithm(stepcredit, after_quickstart, checkpoint):
+    outcome = stepcredit(*extension("my_algorithm.py"), *after_quickstart)
     assert json.loads(outcome.out)["fit"]["algorithm"] == "Reinforce"
-    before, after = (torch.load(c)["state_dict"] for c in (checkpoint, "rl/checkpoints/last.ckpt"))
+    last = "runs/reinforce/checkpoints/last.ckpt"
+    before, after = (torch.load(c)["state_dict"] for c in (checkpoint, last))
     assert any(not torch.equal(weights, after[name]) for name, weights in before.items())
     Path("sources").write_text("a b\n")
-    generated = stepcredit("generate", "--checkpoint=rl/checkpoints/last.ckpt", "sources").out
+    generated = stepcredit("generate", f"--checkpoint={last}", "sources").out
     assert generated.count("\n") == 1
 
 
@@ -115,6 +142,7 @@ def test_your_own_photographs(stepcredit, monkeypatch):
     lines = run_page(stepcredit, "captioning.md", "photos.yaml").splitlines()
     assert (len(lines), lines[0].split("\t")[0]) == (12, "photos/blue0.png")
     assert len(json.loads(Path("runs/apdc/predictions.json").read_text())) == 2
+    assert from_python("captioning.md")["model"].global_step == 1
 
 
 def test_your_own_documents(stepcredit):
@@ -126,6 +154,7 @@ def test_your_own_documents(stepcredit):
     for name in ("new.txt", "new.ref"):
         Path(name).write_text("the dog sleeps\n")
     assert "rougeLsum" in json.loads(run_page(stepcredit, "summarization.md", "documents.yaml"))
+    assert from_python("summarization.md")["model"].global_step == 1
 
 
 def test_a_pretrained_model_straight_to_rl_and_out_again(stepcredit, capfd):
@@ -148,7 +177,7 @@ def test_a_text_game(stepcredit, capfd):
     played, tested = (stepcredit(*command).out.splitlines()[-1] for command in others)
     assert json.loads(played)["max_score"] == 50
     assert json.loads(tested)["test"]["metrics"]["count"] == 1
-    exec(blocks("text-games.md", "python")[0], {})
+    exec(blocks("text-games.md", "python")[1], {})
     assert "a wet rope ['drop rope', 'east'" in capfd.readouterr().out
 
 
