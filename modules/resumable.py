@@ -28,6 +28,11 @@ class Resumable(LightningModule):
                 checkpoint_path.seek(0)
         return super().load_from_checkpoint(checkpoint_path, *args, **kwargs)
 
+    @property
+    def can_fuse_adam(self) -> bool:
+        """The fused step is several times as fast, but cannot be clipped in mixed precision."""
+        return self.trainer.precision == "32-true" and self.device.type in ("cpu", "cuda")
+
     def on_before_backward(self, loss: Tensor) -> None:
         if not math.isfinite(value := loss.item()):
             raise InputError(

@@ -9,6 +9,7 @@ from importlib import import_module
 from importlib.metadata import version
 
 from ..datamodules.errors import InputError
+from ..datamodules.imports import import_lightning
 
 # Each command's module and summary. The module's `main` takes the command and its arguments.
 _COMMANDS = {
@@ -47,8 +48,11 @@ def main() -> None:
     log.setLevel(logging.INFO)
     log.handlers = [logging.StreamHandler()]
     log.propagate = False
+    module = _COMMANDS[command][0]
     try:
-        import_module(f".{_COMMANDS[command][0]}", __package__).main(command, sys.argv[2:])
+        if module == "training":  # the others read their options first
+            import_lightning()
+        import_module(f".{module}", __package__).main(command, sys.argv[2:])
     except InputError as error:
         parser.exit(2, f"error: {error}\n")
     except (PermissionError, NotADirectoryError, FileExistsError) as error:

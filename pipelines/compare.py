@@ -1,6 +1,5 @@
 """`stepcredit compare`: scores over seeds, gains with their intervals, and curves."""
 
-import argparse
 import json
 import logging
 from collections.abc import Sequence
@@ -10,15 +9,15 @@ from ..datamodules.files.writing import replacing, write_atomically
 from .comparison.formats import as_csv, as_markdown, as_records, as_text
 from .comparison.runs import find_runs
 from .comparison.table import Table, compare
+from .options import command_parser
 
 log = logging.getLogger(__name__)
 
 
 def main(command: str, arguments: list[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog=f"stepcredit {command}",
+    parser = command_parser(
+        command,
         description="Compare tested runs. Those that differ only in their seed are one variant.",
-        allow_abbrev=False,
     )
     parser.add_argument(
         "folders", metavar="DIR", type=Path, nargs="+", help="a run folder, or a folder of them"
@@ -26,7 +25,9 @@ def main(command: str, arguments: list[str]) -> None:
     parser.add_argument(
         "--baseline", help="the variant to measure gains from; by default the first"
     )
-    parser.add_argument("--metric", help="by default the one that ranked the checkpoints")
+    parser.add_argument(
+        "--metric", help="the score to measure gains in; by default the checkpoints' monitor"
+    )
     parser.add_argument(
         "--separately", action="store_true", help="one table for each test set, game or signature"
     )

@@ -1,21 +1,26 @@
 """`stepcredit export`: a fine-tuned model for `transformers`, or a driver without its training."""
 
-import argparse
 import json
 from pathlib import Path
 
+from ..datamodules.imports import import_lightning
+from .options import command_parser
+
 
 def main(command: str, arguments: list[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog=f"stepcredit {command}",
+    parser = command_parser(
+        command,
         description="Write a checkpoint's pretrained model, tokenizer and search settings with "
         "save_pretrained; or a DQN's weights alone, as a small checkpoint.",
     )
-    parser.add_argument("--checkpoint", required=True, help="of DQN, or of a Pretrained network")
+    parser.add_argument(
+        "--checkpoint", required=True, help="a trained DQN, or a fine-tuned Pretrained network"
+    )
     parser.add_argument(
         "--output", type=Path, required=True, help="a new or empty folder; for DQN, a new file"
     )
     options = parser.parse_args(arguments)
+    import_lightning()
 
     from ..modules.checkpoint import family_of
 

@@ -13,16 +13,19 @@ from ..datamodules.files.locations import find_file, find_path
 from ..datamodules.files.photographs import is_photograph
 from ..datamodules.files.stories import read_story
 from ..datamodules.files.text import decode_lines, format_suffix
+from ..datamodules.imports import import_lightning
+from .options import command_parser
 from .own_modules import add_import_option, import_modules
 
 if TYPE_CHECKING:
     from ..modules.generation import GenerationModule
 
 _SEARCH_OPTIONS = {
-    "beam_size": (int, "1 is greedy"),
-    "length_penalty": (float, "higher favours longer outputs"),
-    "min_length": (int, "in tokens"),
-    "max_length": (int, "in tokens"),
+    "beam_size": (int, "outputs kept side by side in the search; 1 is greedy"),
+    "length_penalty": (float, "the power of the length that divides a score; higher is longer"),
+    "min_length": (int, "the fewest tokens in an output"),
+    "max_length": (int, "the most tokens in an output"),
+    "max_length_ratio": (float, "the most tokens in an output per source token, beyond ten"),
     "no_repeat_ngram": (int, "no run of this many tokens occurs twice; 0 allows any"),
 }
 
@@ -44,8 +47,8 @@ def main(command: str, arguments: list[str]) -> None:
 
 
 def _parser(command: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog=f"stepcredit {command}",
+    parser = command_parser(
+        command,
         description="Translate or summarize each line, or caption each photograph. An empty line "
         "stays empty.",
     )
@@ -56,11 +59,13 @@ def _parser(command: str) -> argparse.ArgumentParser:
         help="lines, WMT's SGML or a .story; photographs, or folders of them "
         "(default: lines, or the paths of photographs, on standard input)",
     )
-    parser.add_argument("--checkpoint", required=True, help="needs no other file beside it")
+    parser.add_argument(
+        "--checkpoint", required=True, help="a model for translation, captions or summaries"
+    )
     for name, (kind, meaning) in _SEARCH_OPTIONS.items():
         parser.add_argument(f"--{name}", type=kind, help=f"{meaning} (default: the checkpoint's)")
     parser.add_argument(
-        "--batch_tokens", type=int, default=2000, help="source tokens in a batch (default: 2000)"
+        "--batch_tokens", type=int, default=2000, help="tokens of text in a batch (default: 2000)"
     )
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
     parser.add_argument("--with_names", action="store_true", help="path, tab, then the caption")
@@ -70,7 +75,8 @@ def _parser(command: str) -> argparse.ArgumentParser:
 
 
 def _load(options: argparse.Namespace) -> "GenerationModule":
-    import torch  # after the arguments, so that --help and a mistake are answered at once
+    import_lightning()  # after the arguments, so that --help and a mistake are answered at once
+    import torch
 
     from ..modules.generation import GenerationModule
 

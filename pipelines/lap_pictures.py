@@ -35,7 +35,7 @@ def write_video(
     driven, points = _blank_map(), _on_map(line)
     pen = ImageDraw.Draw(driven)
     pen.line(points, _GREY, 3)
-    pictures = []
+    pictures, palette = [], _palette()
     for step, (frame, colour) in enumerate(zip(frames, _colours(line[:, 2]), strict=False)):
         pen.line([points[max(step - 1, 0)], points[step]], colour, 3)
         if step % speedup == 0:
@@ -44,10 +44,19 @@ def write_video(
             picture.paste(driven, (PIXELS, 0))
             gauges = f"{step * step_s:.1f} s\n{3.6 * line[step, 2]:.0f} km/h"
             ImageDraw.Draw(picture).text((6, 4), gauges, "white")
-            pictures.append(picture.convert("P", palette=Image.Palette.ADAPTIVE))
+            pictures.append(picture.quantize(palette=palette, dither=Image.Dither.NONE))
     with replacing(path) as file:
         settings = {"append_images": pictures[1:], "duration": 1000 * step_s, "loop": 0}
         pictures[0].save(file, path.suffix[1:], save_all=True, **settings)
+
+
+def _palette() -> Image.Image:
+    """The greys and the speeds' shades. Finding each frame's own would take most of the time."""
+    shades = _colours((np.arange(_SHADES) + 0.5) / _SHADES * _TOP_KM_PER_H / 3.6)
+    greys = [(level,) * 3 for level in range(0, 256, 3)]
+    picture = Image.new("P", (1, 1))
+    picture.putpalette([channel for colour in (*greys, *shades) for channel in colour])
+    return picture
 
 
 def _blank_map() -> Image.Image:

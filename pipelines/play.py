@@ -6,7 +6,9 @@ import re
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from ..datamodules.errors import require_non_negative
+from ..datamodules.errors import require_non_negative, require_positive
+from ..datamodules.imports import import_lightning
+from .options import command_parser
 from .own_modules import add_import_option, import_modules
 
 if TYPE_CHECKING:
@@ -21,6 +23,8 @@ _DEADLINE_S = 120
 def main(command: str, arguments: list[str]) -> None:
     options = _parser(command).parse_args(arguments)
     require_non_negative(seed=options.seed, top=options.top)
+    require_positive(episode_steps=options.episode_steps)
+    import_lightning()
     import_modules(options.modules)
 
     import numpy as np
@@ -52,14 +56,18 @@ def main(command: str, arguments: list[str]) -> None:
 
 
 def _parser(command: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog=f"stepcredit {command}",
+    parser = command_parser(
+        command,
         description="Print one episode with the policy's probabilities, then its result as JSON.",
     )
-    parser.add_argument("--checkpoint", required=True, help="of SAC, DRRN or RAND")
+    parser.add_argument("--checkpoint", required=True, help="a trained SAC, DRRN or RAND")
     parser.add_argument("--story", help="a story file or a game's name (default: as trained)")
-    parser.add_argument("--seed", type=int, default=0, help="of the game and policy (default: 0)")
-    parser.add_argument("--episode_steps", type=int, default=100, help="the most (default: 100)")
+    parser.add_argument(
+        "--seed", type=int, default=0, help="seeds the game and the policy's draws (default: 0)"
+    )
+    parser.add_argument(
+        "--episode_steps", type=int, help="the most commands to play (default: as trained)"
+    )
     parser.add_argument("--top", type=int, default=5, help="actions shown per step (default: 5)")
     parser.add_argument("--greedy", action="store_true", help="always take the likeliest action")
     add_import_option(parser)
@@ -77,7 +85,8 @@ def _game(agent: "Agent", options: argparse.Namespace) -> tuple["GamePool", "Eff
 
     story, sources = find_story(options.story or agent.story), rebuild_sources(agent.action_sources)
     check_actions = agent.needs_valid_actions and agent.check_actions
-    pool = GamePool(story, 1, options.episode_steps, check_actions, _DEADLINE_S, sources)
+    steps = options.episode_steps or agent.episode_steps
+    pool = GamePool(story, 1, steps, check_actions, _DEADLINE_S, sources)
     state = read_checkpoint(options.checkpoint).get(TextGameData.__name__)
     had_scouts = state and recall_findings(pool, state) and state.get("scouts")
     return pool, Effort.QUICK if had_scouts else Effort.FULL

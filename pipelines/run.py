@@ -18,6 +18,7 @@ from .compare import report
 from .comparison.runs import Run
 from .comparison.table import compare
 from .jobs import CommandFailed, Jobs
+from .options import command_parser
 from .recipe import Stage, read_baseline, read_recipe
 from .shipped import find_config
 from .stages import Experiment
@@ -51,12 +52,11 @@ def main(command: str, arguments: list[str]) -> None:
 
 
 def _parser(command: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog=f"stepcredit {command}",
+    parser = command_parser(
+        command,
         usage="%(prog)s RECIPE --output DIR [OPTION ...] [--KEY VALUE ...]",
         description="Train and test each stage of a recipe. Run again, it carries on.",
         epilog="Any other option, such as --trainer.devices 2, goes to every stage.",
-        allow_abbrev=False,
     )
     add = parser.add_argument
     add("recipe", help="a file, or a shipped recipe: quickstart, multi30k, flickr8k, gigaword...")

@@ -10,13 +10,14 @@ from ..datamodules.files.locations import find_file
 from ..modules.metrics.bleu_settings import require_language
 from .metrics.common import References, Score
 from .metrics.translation import corpus_score
+from .options import command_parser
 
 _METRICS = ("bleu", "chrf", "rouge", "cider", "meteor")
 
 
 def main(command: str, arguments: list[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog=f"stepcredit {command}",
+    parser = command_parser(
+        command,
         description="Score outputs against references. Prints JSON, with scores scaled by 100.",
     )
     parser.add_argument(
@@ -33,7 +34,9 @@ def main(command: str, arguments: list[str]) -> None:
         metavar="FILE",
         help="one file for each set of references: lines, gzipped or not, or WMT's SGML",
     )
-    parser.add_argument("--language", help="the outputs' language code; it picks the tokenizer")
+    parser.add_argument(
+        "--language", help="the outputs' language code; it picks the tokenizer, except for chrF"
+    )
     parser.add_argument("--no_stem", action="store_true", help="ROUGE without Porter's stemmer")
     options = parser.parse_args(arguments)
 

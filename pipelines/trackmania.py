@@ -2,11 +2,13 @@
 
 import argparse
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..datamodules.errors import require, require_positive
 from ..datamodules.files.writing import output_file
+from .options import command_parser
 
 _INSTANCE = "host", "port", "map_port", "window", "display", "late_s", "stall_s"
 
@@ -54,18 +56,17 @@ def _record(instance: Any, wait_s: float, file: Path) -> dict[str, Any]:
 
 
 def _parser(command: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog=f"stepcredit {command}", description="Prepare for training in the real Trackmania."
-    )
+    parser = command_parser(command, description="Prepare for training in the real Trackmania.")
     plugin = argparse.ArgumentParser(add_help=False)
     plugin.add_argument("--host", help="where the plug-in listens (default: 127.0.0.1)")
     plugin.add_argument("--port", type=int, help="its port for telemetry (default: 9000)")
     plugin.add_argument("--map_port", type=int, help="its port for the map's id (default: 9001)")
     plugin.add_argument("--stall_s", type=float, help="seconds that it may be silent (default: 2)")
     actions = parser.add_subparsers(dest="action", required=True)
+    add_action = partial(actions.add_parser, parents=[plugin], allow_abbrev=False)
 
     summary = "try telemetry, frame and keys in turn; this restarts the race and drives for 2 s"
-    check = actions.add_parser("check", parents=[plugin], help=summary, description=summary)
+    check = add_action("check", help=summary, description=summary)
     check.add_argument("--window", help="the title of the game's window (default: Trackmania)")
     check.add_argument("--display", help="its X display (default: $DISPLAY)")
     check.add_argument(
@@ -77,7 +78,7 @@ def _parser(command: str) -> argparse.ArgumentParser:
     )
 
     summary = "save a lap that you drive as a reference trajectory"
-    record = actions.add_parser("record", parents=[plugin], help=summary, description=summary)
+    record = add_action("record", help=summary, description=summary)
     record.add_argument("file", help="the .csv file to write")
     record.add_argument(
         "--wait_s", type=float, default=1800, help="seconds for you to finish a lap (default: 1800)"

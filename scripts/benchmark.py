@@ -5,76 +5,85 @@ The last line of output is JSON; each of its `ratios` is a baseline's time over 
 
 import argparse
 import json
+from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
+from typing import Any
 
-_CONFIG_HELP = "whose data to use (default: the checkpoint's run, or else translation/multi30k_mle)"
+_CONFIG_HELP = "the config whose data to use (default: the checkpoint's run, or else Multi30k)"
 
 
-def main() -> None:
+class _Help(argparse.HelpFormatter):
+    def _get_help_string(self, action: argparse.Action) -> str:
+        shows_default = action.default not in (None, argparse.SUPPRESS)
+        return f"{action.help} (default: %(default)s)" if shows_default else str(action.help)
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
     benchmarks = parser.add_subparsers(dest="benchmark", required=True)
 
-    rollouts = benchmarks.add_parser("rollouts", help="APG's rollouts, against two libraries")
-    rollouts.add_argument(
-        "--checkpoint", help="a Transformer for translation (default: train the quickstart's, once)"
-    )
-    rollouts.add_argument("--config", help=_CONFIG_HELP)
-    rollouts.add_argument("--batches", type=int, default=8, help="that are timed")
-    rollouts.add_argument("--batch_tokens", type=int, default=288, help="about 16 sentences")
-    rollouts.add_argument("--count", type=int, default=5, help="K, the rollouts per prefix")
-    rollouts.add_argument("--top_n", type=int, default=10, help="N, the tokens drawn from")
-    rollouts.add_argument("--threads", type=int, help="on every side (default: PyTorch's)")
-    rollouts.add_argument("--t5", default="google-t5/t5-small", help="a name or folder")
-    rollouts.add_argument("--t5_batches", type=int, default=1, help="0 leaves T5 out")
+    def benchmark(name: str, summary: str) -> Callable[..., object]:
+        settings: dict[str, Any] = {"formatter_class": _Help, "allow_abbrev": False}
+        return benchmarks.add_parser(name, help=summary, **settings).add_argument
 
-    rewards = benchmarks.add_parser("rewards", help="CIDEr or ROUGE-L, against its library")
-    rewards.add_argument("--checkpoint", required=True, help="for captioning or summarization")
-    rewards.add_argument("--config", help=_CONFIG_HELP)
-    rewards.add_argument("--batches", type=int, default=4, help="that are timed")
+    add = benchmark("rollouts", "APG's rollouts, against two libraries")
+    add("--checkpoint", help="a Transformer for translation (default: train the quickstart's)")
+    add("--config", help=_CONFIG_HELP)
+    add("--batches", type=int, default=8, help="the batches to time")
+    add("--batch_tokens", type=int, default=288, help="the tokens in a batch")
+    add("--count", type=int, default=5, help="K, the rollouts per prefix")
+    add("--top_n", type=int, default=10, help="N, the tokens drawn from")
+    add("--threads", type=int, help="the threads of every side (default: PyTorch's)")
+    add("--t5", default="google-t5/t5-small", help="the pretrained model's name or folder")
+    add("--t5_batches", type=int, default=1, help="the batches to time with it; 0 leaves it out")
 
-    long_targets = benchmarks.add_parser("long_targets", help="a step at CNN/Daily Mail's sizes")
-    long_targets.add_argument("--strides", type=int, nargs="+", default=[1, 5, 20], help="tokens")
-    long_targets.add_argument("--steps", type=int, default=1, help="that are timed")
+    add = benchmark("rewards", "CIDEr or ROUGE-L, against its library")
+    add("--checkpoint", required=True, help="a model for captioning or summarization")
+    add("--config", help=_CONFIG_HELP)
+    add("--batches", type=int, default=4, help="the batches to time")
 
-    scaling = benchmarks.add_parser("scaling", help="a step's time and memory, by K and length")
-    scaling.add_argument("--counts", type=int, nargs="+", default=[1, 5, 10], help="values of K")
-    scaling.add_argument("--lengths", type=int, nargs="+", default=[10, 20, 40], help="tokens")
-    scaling.add_argument("--steps", type=int, default=2, help="that are timed")
+    add = benchmark("long_targets", "a step at CNN/Daily Mail's sizes")
+    add("--strides", type=int, nargs="+", default=[1, 5, 20], help="tokens between rollouts")
+    add("--steps", type=int, default=1, help="the steps to time")
 
-    precision = benchmarks.add_parser("precision", help="rollouts in bfloat16, against float32")
-    precision.add_argument("--checkpoint", required=True, help="for translation")
-    precision.add_argument("--config", help=_CONFIG_HELP)
-    precision.add_argument("--batches", type=int, default=8, help="that are timed")
-    precision.add_argument("--batch_tokens", type=int, default=288, help="about 16 sentences")
+    add = benchmark("scaling", "a step's time and memory, by K and length")
+    add("--counts", type=int, nargs="+", default=[1, 5, 10], help="values of K")
+    add("--lengths", type=int, nargs="+", default=[10, 20, 40], help="tokens in a target")
+    add("--steps", type=int, default=2, help="the steps to time")
 
-    textgames = benchmarks.add_parser("textgames", help="valid actions, and SAC's update")
-    textgames.add_argument(
-        "--games",
-        nargs="+",
-        default=["zork1", "zork3", "detective", "pentari", "ludicorp"],
-        help="names or story files; updates are timed on the first",
-    )
-    textgames.add_argument("--steps", type=int, default=500, help="of training, after the warm-up")
-    textgames.add_argument("--samples", type=int, default=100, help="states for stock Jericho")
-    textgames.add_argument("--walkthrough_steps", type=int, help="per game (default: all)")
-    textgames.add_argument("--updates", type=int, default=20, help="that are timed")
+    add = benchmark("precision", "rollouts in bfloat16, against float32")
+    add("--checkpoint", required=True, help="a Transformer for translation")
+    add("--config", help=_CONFIG_HELP)
+    add("--batches", type=int, default=8, help="the batches to time")
+    add("--batch_tokens", type=int, default=288, help="the tokens in a batch")
 
-    sources = benchmarks.add_parser("action_sources", help="walkthrough steps that each offers")
-    sources.add_argument(
-        "--games", nargs="+", default=["balances", "pentari", "zork1", "zork3"], help="or files"
-    )
-    sources.add_argument("--walkthrough_steps", type=int, default=50, help="per game")
-    sources.add_argument("--language_model", default="google/flan-t5-base", help="or a folder")
+    add = benchmark("textgames", "valid actions, and SAC's update")
+    games = ["zork1", "zork3", "detective", "pentari", "ludicorp"]
+    add("--games", nargs="+", default=games, help="names or files; updates are timed on the first")
+    add("--steps", type=int, default=500, help="the steps of training, after the warm-up")
+    add("--samples", type=int, default=100, help="the states that stock Jericho searches")
+    add("--walkthrough_steps", type=int, help="the steps to check in each game (default: all)")
+    add("--updates", type=int, default=20, help="the updates to time")
 
-    driving = benchmarks.add_parser("driving", help="DQN, against Stable-Baselines3's")
-    driving.add_argument("--track", default="Suzuka", help="the unseen circuit to finish")
-    driving.add_argument("--seeds", type=int, default=3, help="runs to a first lap")
-    driving.add_argument("--max_updates", type=int, default=20_000, help="before a run gives up")
-    driving.add_argument("--updates", type=int, default=1000, help="that are timed")
-    driving.add_argument(
-        "--replay_rows", type=int, nargs="+", default=[100_000, 1_000_000], help="buffers to time"
-    )
+    add = benchmark("action_sources", "the walkthrough steps that each source offers")
+    games = ["balances", "pentari", "zork1", "zork3"]
+    add("--games", nargs="+", default=games, help="names or story files")
+    add("--walkthrough_steps", type=int, default=50, help="the steps to check in each game")
+    add("--language_model", default="google/flan-t5-base", help="its name or folder")
+
+    add = benchmark("driving", "DQN, against Stable-Baselines3's")
+    add("--track", default="Suzuka", help="the unseen circuit to finish")
+    add("--seeds", type=int, default=3, help="how many runs to a first lap each side makes")
+    add("--max_updates", type=int, default=20_000, help="the updates after which a run gives up")
+    add("--updates", type=int, default=1000, help="the updates to time")
+    rows = [100_000, 1_000_000]
+    add("--replay_rows", type=int, nargs="+", default=rows, help="the sizes of buffer to time")
+    return parser
+
+
+def main() -> None:
+    parser = _parser()
     options = parser.parse_args()
 
     peers = {"rollouts": ["ctranslate2"], "driving": ["stable_baselines3"]}
@@ -83,7 +92,9 @@ def main() -> None:
         parser.exit(2, 'error: install the benchmark\'s peers first: pip install ".[benchmark]"\n')
 
     from stepcredit.datamodules import InputError
+    from stepcredit.datamodules.imports import import_lightning
 
+    import_lightning()
     try:
         print(json.dumps(import_module(f"benchmarks.{options.benchmark}").run(options)))
     except InputError as error:

@@ -1,3 +1,4 @@
+import gc
 import logging
 import signal
 import sys
@@ -22,6 +23,10 @@ TINY_MLE = [
     "--data.train_pairs=300",
     "--data.held_out_pairs=11",
 ]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk all that the imports made
 
 
 @pytest.fixture(scope="session", autouse=True)

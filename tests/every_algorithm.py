@@ -25,7 +25,7 @@ _SHAPE = {"width": 16, "feed_forward": 16, "encoder_layers": 1, "decoder_layers"
 
 def with_method(fit, method):
     own = ["--model.delta=1"] if method == "mixer" else []  # or these short targets are all drawn
-    return [*(option for option in fit if "rollouts" not in option), f"-c=overlays/{method}", *own]
+    return [*fit, f"-c=overlays/{method}", *own]
 
 
 def commands():
@@ -56,7 +56,7 @@ def commands():
         fits[f"{name}_apdc"] = [f"-c={task}/apdc", *common, start, "--model.rollouts.count=2"]
     fits |= {name: with_method(fits[f"{net}_apdc"], name) for name, net in METHODS.items()}
     small = "--model.hidden_sizes=[8]"
-    fits["sac"] = ["-c=textgames/sac", *BRIEF_GAME, small, "--model.target_entropy=0.5"]
+    fits["sac"] = ["-c=textgames/sac", *BRIEF_GAME, small, "--model.target_entropy_share=0.5"]
     fits["sac_rs_gru"] = ["-c=textgames/sac_rs", "-c=overlays/gru", *BRIEF_GAME, small]
     fits["go_explore"] = ["-c=textgames/go_explore", *BRIEF_GAME, small]
     fits |= {name: [f"-c=textgames/{name}", *BRIEF_GAME] for name in ("drrn", "rand")}

@@ -24,20 +24,16 @@ stages:
       set: *time
       tune: {model.optimizer.learning_rate: [1.5e-4, 5.0e-4]}
     config: [summarization/gigaword_apdc, overlays/mixer]
-    set: {<<: *time, model.top_n: 5}
   scst:
     <<: *method
     config: [summarization/gigaword_apdc, overlays/scst]
-    set: {<<: *time, model.top_n: 5}
     seeds: [1, 2, 3]
   scst_mean:
     <<: *method
     config: [summarization/gigaword_apdc, overlays/scst_mean]
-    set: {<<: *time, model.top_n: 5}
   otrl:
     <<: *method
     config: [summarization/gigaword_apdc, overlays/otrl]
-    set: {<<: *time, model.top_n: 5}
   apg:
     <<: *method
     config: [summarization/gigaword_apdc, overlays/apg]

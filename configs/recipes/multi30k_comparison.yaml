@@ -22,24 +22,19 @@ stages:
       set: *time
       tune: {model.optimizer.learning_rate: [5.0e-5, 2.0e-4]}
     config: [translation/multi30k_apdc, overlays/mixer]
-    set: {<<: *time, model.top_n: 5}
   scst:
     <<: *method
     config: [translation/multi30k_apdc, overlays/scst]
-    set: {<<: *time, model.top_n: 5}
     seeds: [1, 2, 3]
   scst_mean:
     <<: *method
     config: [translation/multi30k_apdc, overlays/scst_mean]
-    set: {<<: *time, model.top_n: 5}
   rl4nmt:
     <<: *method
     config: [translation/multi30k_apdc, overlays/rl4nmt]
-    set: {<<: *time, model.top_n: 5}
   rl4nmt_pdc:
     <<: *method
     config: [translation/multi30k_apdc, overlays/rl4nmt_pdc]
-    set: {<<: *time, model.top_n: 5}
   apg:
     <<: *method
     config: [translation/multi30k_apdc, overlays/apg]

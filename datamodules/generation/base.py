@@ -58,6 +58,8 @@ class GenerationData(LightningDataModule, ABC):
         num_workers: Processes that assemble training batches; 0 uses the main one.
     """
 
+    description: str  # what reports call this data
+
     def __init__(
         self,
         target_language: str | None = None,
@@ -84,11 +86,6 @@ class GenerationData(LightningDataModule, ABC):
         self.evaluation_batch_tokens = evaluation_batch_tokens
         self.num_workers = num_workers
         self._held_out: dict[str, list[Example]] = {}
-
-    @property
-    @abstractmethod
-    def description(self) -> str:
-        """What reports call this data."""
 
     @property
     @abstractmethod

@@ -63,12 +63,8 @@ class Captioning(GenerationData):
         self.regions = [regions] if isinstance(regions, str) else regions
         self.regions_named_by = regions_named_by
         self.max_length = max_length
-        self._description = name
+        self.description = name
         self._splits: dict[str, _Split] = {}
-
-    @property
-    def description(self) -> str:
-        return self._description
 
     @property
     def task(self) -> Task:

@@ -24,17 +24,21 @@ class Multi30k(Translation):
 
     Args:
         direction: The source and target language.
+        name: What reports call this data. By default Multi30k, with the direction.
     """
 
-    def __init__(self, direction: Literal["de-en", "en-de"] = "de-en", **kwargs: Any) -> None:
+    def __init__(
+        self, direction: Literal["de-en", "en-de"] = "de-en", name: str | None = None, **kwargs: Any
+    ) -> None:
         self.direction = direction
         super().__init__(
-            train=None, validation=None, test=None, target_language=direction[-2:], **kwargs
+            train=None,
+            validation=None,
+            test=None,
+            name=name or f"Multi30k {direction}",
+            target_language=direction[-2:],
+            **kwargs,
         )
-
-    @property
-    def description(self) -> str:
-        return f"Multi30k {self.direction}"
 
     def corpora(self, split: str) -> list[Corpus]:
         names = [f"{_STEMS[split]}.{language}.gz" for language in self.direction.split("-")]

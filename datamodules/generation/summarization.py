@@ -40,11 +40,7 @@ class Summarization(TextData):
         require(max_source_length > 1, "max_source_length must leave room beside the end token.")
         self.max_source_length = max_source_length
         self.max_target_length = max_target_length
-        self._description = name
-
-    @property
-    def description(self) -> str:
-        return self._description
+        self.description = name
 
     @property
     def task(self) -> Task:

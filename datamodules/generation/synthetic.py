@@ -19,19 +19,23 @@ class SyntheticTranslation(Translation):
         train_pairs: The size of the training set.
         held_out_pairs: The size of the validation set, and of the test set.
         seed: Decides the invented words, the held-out combinations and the sentences.
+        name: What reports call this data.
     """
 
     def __init__(
-        self, train_pairs: int = 10_000, held_out_pairs: int = 500, seed: int = 0, **kwargs: Any
+        self,
+        train_pairs: int = 10_000,
+        held_out_pairs: int = 500,
+        seed: int = 0,
+        name: str = "a synthetic corpus",
+        **kwargs: Any,
     ) -> None:
         require_positive(train_pairs=train_pairs, held_out_pairs=held_out_pairs)
-        super().__init__(train=None, validation=None, test=None, target_language="en", **kwargs)
+        super().__init__(
+            train=None, validation=None, test=None, name=name, target_language="en", **kwargs
+        )
         self._sizes = {"train": train_pairs, "validation": held_out_pairs, "test": held_out_pairs}
         self._seed = seed
-
-    @property
-    def description(self) -> str:
-        return "a synthetic corpus"
 
     def corpora(self, split: str) -> list[Corpus]:
         folder = cached_folder("synthetic-1", [self._sizes, self._seed], self._write)

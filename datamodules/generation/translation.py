@@ -33,11 +33,7 @@ class Translation(TextData):
         super().__init__(train, validation, test, **kwargs)
         require_positive(max_length=max_length)
         self.max_length = max_length
-        self._description = name
-
-    @property
-    def description(self) -> str:
-        return self._description
+        self.description = name
 
     @property
     def task(self) -> Task:

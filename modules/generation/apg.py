@@ -1,30 +1,15 @@
 """Advantage-function-weighted policy gradient (Cheng, Luo and Yin, AAAI 2021)."""
 
-from typing import Any
-
 from torch import Tensor
 
 from ...datamodules.generation import Batch
 from . import losses
-from .decoding.rollouts import Rollouts
-from .networks.protocol import Network
 from .policy_gradient import PolicyGradient
 from .values import prefix_values
 
 
 class APG(PolicyGradient):
-    """Credit each sampled token with the change that it makes to the expected reward.
-
-    Args:
-        network: The network to train. With `init_from` it may be left out.
-        rollouts: How samples and their rollouts are drawn.
-    """
-
-    def __init__(
-        self, network: Network | None = None, *, rollouts: Rollouts = Rollouts(), **kwargs: Any
-    ) -> None:
-        super().__init__(network, **kwargs)
-        self.rollouts = rollouts
+    """Credit each sampled token with the change that it makes to the expected reward."""
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
         network, stride = self.network, self.rollouts.stride

@@ -111,9 +111,7 @@ class GenerationModule(Resumable):
         return batch if copies else batch.without_copies(len(vocabulary), vocabulary.unknown)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        # The fused step is several times as fast, but Lightning cannot clip it in mixed precision.
-        fused = self.trainer.precision == "32-true" and self.device.type in ("cpu", "cuda")
-        return self.optimizer.build(self.parameters(), fused)
+        return self.optimizer.build(self.parameters(), self.can_fuse_adam)
 
     def on_train_batch_start(self, batch: Batch, index: int) -> None:
         # Chance follows from the place in the run, so ranks differ and resuming needs no state.
@@ -171,7 +169,7 @@ class GenerationModule(Resumable):
         if cut:
             log.warning(
                 f"{len(cut):,} output(s) stop at the length limit, first on line {min(cut) + 1}. "
-                "Raise max_length, or split long lines that are to be translated."
+                "Raise max_length and max_length_ratio, or split long lines to be translated."
             )
         return outputs
 

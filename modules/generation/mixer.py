@@ -8,7 +8,6 @@ from ...datamodules.errors import require_positive
 from ...datamodules.generation import Batch, Sequences
 from . import losses
 from .baseline import WithBaseline
-from .decoding.rollouts import Rollouts
 from .networks.protocol import Network
 from .values import whole_rewards
 
@@ -23,7 +22,6 @@ class MIXER(WithBaseline):
         delta: The reference's last tokens that are left to the policy at first, and that each
             further stage adds.
         stage_updates: The updates in a stage.
-        top_n: Every token is drawn from this many most probable ones.
     """
 
     def __init__(
@@ -32,13 +30,11 @@ class MIXER(WithBaseline):
         *,
         delta: int = 3,
         stage_updates: int = 50,
-        top_n: int = 10,
         **kwargs: Any,
     ) -> None:
         super().__init__(network, **kwargs)
         require_positive(delta=delta, stage_updates=stage_updates)
         self.delta, self.stage_updates = delta, stage_updates
-        self.rollouts = Rollouts(top_n=top_n)
 
     def forced_lengths(self, reference_lengths: Tensor, limits: Tensor) -> Tensor:
         """The paper's s, for each example. One token at least is left to draw."""

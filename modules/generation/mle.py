@@ -13,8 +13,12 @@ from .networks.protocol import Network
 
 class TeacherForcing(NamedTuple):
     logits: Tensor
-    loss: Tensor  # per token, with the penalty
+    cross_entropy: Tensor  # per token
     penalty: Tensor | None  # the network's own loss
+
+    @property
+    def loss(self) -> Tensor:
+        return self.cross_entropy if self.penalty is None else self.cross_entropy + self.penalty
 
 
 def teacher_forcing(network: Network, batch: Batch, label_smoothing: float = 0.0) -> TeacherForcing:
@@ -22,7 +26,7 @@ def teacher_forcing(network: Network, batch: Batch, label_smoothing: float = 0.0
     logits, penalties = network.score_with_penalty(network.encode(batch.source), target.tokens)
     loss = cross_entropy(logits, target, label_smoothing, len(network.vocabulary))
     penalty = None if penalties is None else masked_mean(penalties, target.mask)
-    return TeacherForcing(logits, loss if penalty is None else loss + penalty, penalty)
+    return TeacherForcing(logits, loss, penalty)
 
 
 class MLE(GenerationModule):
@@ -41,8 +45,8 @@ class MLE(GenerationModule):
         self.label_smoothing = label_smoothing
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
-        _, loss, penalty = teacher_forcing(self.network, batch, self.label_smoothing)
-        if penalty is not None:
-            self.log("train/penalty", penalty, batch_size=len(batch.ids))
-        self.log("train/loss", loss, prog_bar=True, batch_size=len(batch.ids))
+        forced = teacher_forcing(self.network, batch, self.label_smoothing)
+        if forced.penalty is not None:
+            self.log("train/penalty", forced.penalty, batch_size=len(batch.ids))
+        self.log("train/loss", loss := forced.loss, prog_bar=True, batch_size=len(batch.ids))
         return loss

@@ -32,6 +32,7 @@ class PolicyGradient(GenerationModule):
 
     Args:
         network: The network to train. With `init_from` it may be left out.
+        rollouts: How outputs are drawn. Only APG continues their prefixes too.
         reward: The score of a whole output. By default the paper's for the task: sentence BLEU,
             CIDEr or ROUGE-L.
         correction: Adds APDC, or PDC where its alpha is 0.
@@ -42,12 +43,12 @@ class PolicyGradient(GenerationModule):
     """
 
     reward: Reward
-    rollouts = Rollouts()  # the policy that draws
 
     def __init__(
         self,
         network: Network | None = None,
         *,
+        rollouts: Rollouts = Rollouts(),
         reward: Reward | None = None,
         correction: Correction | None = None,
         mle_weight: float = 0.0,
@@ -59,6 +60,7 @@ class PolicyGradient(GenerationModule):
         require_rate(mle_weight=mle_weight)
         if reward is not None:
             self.reward = reward
+        self.rollouts = rollouts
         self.correction = correction
         self.mle_weight = mle_weight
         self.encoder_dropout = encoder_dropout
@@ -115,7 +117,7 @@ class PolicyGradient(GenerationModule):
         if self.mle_weight:
             forced = teacher_forcing(self.network, batch)
             loss = (1 - self.mle_weight) * loss + self.mle_weight * forced.loss * tokens
-            logged["cross_entropy"] = forced.loss
+            logged["cross_entropy"] = forced.cross_entropy
         if self.correction is not None:
             known = None if forced is None else forced.logits
             terms = self.correction(self.network, batch, samples, logits, advantages, known)

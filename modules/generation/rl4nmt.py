@@ -7,7 +7,6 @@ from torch import Tensor
 from ...datamodules.generation import Batch
 from . import losses
 from .baseline import WithBaseline
-from .decoding.rollouts import Rollouts
 from .networks.protocol import Network
 from .values import prefix_rewards
 
@@ -19,7 +18,6 @@ class RL4NMT(WithBaseline):
         network: The network to train. With `init_from` it may be left out.
         mle_weight: The share of the objective that is the reference's cross-entropy.
         learned_baseline: Subtract the expected return. The authors' final setting does not.
-        top_n: Every token is drawn from this many most probable ones.
     """
 
     def __init__(
@@ -28,12 +26,10 @@ class RL4NMT(WithBaseline):
         *,
         mle_weight: float = 0.3,
         learned_baseline: bool = False,
-        top_n: int = 10,
         **kwargs: Any,
     ) -> None:
         super().__init__(network, mle_weight=mle_weight, **kwargs)
         self.learned_baseline = learned_baseline
-        self.rollouts = Rollouts(top_n=top_n)
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
         network = self.network

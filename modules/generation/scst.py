@@ -22,7 +22,6 @@ class SCST(PolicyGradient):
         network: The network to train. With `init_from` it may be left out.
         baseline: The reward of the `greedy` output, or the `mean` of the source's other samples.
         samples: How many are drawn for each source. By default 1, and 5 for `mean`.
-        top_n: Every token is drawn from this many most probable ones.
     """
 
     def __init__(
@@ -31,7 +30,6 @@ class SCST(PolicyGradient):
         *,
         baseline: Literal["greedy", "mean"] = "greedy",
         samples: int | None = None,
-        top_n: int = 10,
         **kwargs: Any,
     ) -> None:
         super().__init__(network, **kwargs)
@@ -40,7 +38,6 @@ class SCST(PolicyGradient):
         require(baseline == "greedy" or samples != 1, "The mean baseline needs 2 or more samples.")
         self.baseline = baseline
         self.samples = samples or (1 if baseline == "greedy" else 5)
-        self.rollouts = Rollouts(top_n=top_n)
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
         return self.objective(batch, *self.criticized_samples(batch))

@@ -30,6 +30,7 @@ class Agent(Learner):
     story: str
     action_sources: list[dict[str, Any]]
     check_actions: bool
+    episode_steps: int
 
     def __init__(self, init_from: str | None = None) -> None:
         super().__init__(init_from)
@@ -48,6 +49,7 @@ class Agent(Learner):
         agent.story = header["story"]
         agent.action_sources = header.get("action_sources", [])
         agent.check_actions = header.get("check_actions", True)
+        agent.episode_steps = header.get("episode_steps", 100)
         load_weights(agent, checkpoint["state_dict"])
         return agent.eval()
 
@@ -90,6 +92,7 @@ class Agent(Learner):
     def setup(self, stage: str) -> None:
         self.data.attach(self, stage)
         self.story, self.check_actions = self.data.story, self.data.check_actions
+        self.episode_steps = self.data.episode_steps
         self.action_sources = describe_sources(self.data.action_sources)
         super().setup(stage)
 
@@ -104,7 +107,10 @@ class Agent(Learner):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
         read_header(checkpoint, self.family).update(
-            story=self.story, action_sources=self.action_sources, check_actions=self.check_actions
+            story=self.story,
+            action_sources=self.action_sources,
+            check_actions=self.check_actions,
+            episode_steps=self.episode_steps,
         )
 
 

@@ -47,7 +47,9 @@ def imitation_loss(log_probabilities: Tensor, taken: Tensor) -> Tensor:
     return -log_probabilities.gather(1, taken[:, None]).mean()
 
 
-def temperature_loss(log_alpha: Tensor, entropy: Tensor, valid: Tensor, share: float) -> Tensor:
+def entropy_coefficient_loss(
+    log_alpha: Tensor, entropy: Tensor, valid: Tensor, share: float
+) -> Tensor:
     """Draws the entropy towards a share of the most that each state allows."""
     return log_alpha * (entropy - share * valid.sum(dim=1).log()).mean()
 

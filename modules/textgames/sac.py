@@ -22,10 +22,10 @@ from .losses import (
     Distribution,
     actor_loss,
     critic_loss,
+    entropy_coefficient_loss,
     imitation_loss,
     soft_value,
     td_target,
-    temperature_loss,
 )
 from .networks import ActionScorer
 from .shaping import Shaping
@@ -62,7 +62,7 @@ class SAC(Agent):
         learning_rate: Adam's, for all of them.
         discount: Gamma.
         entropy_coefficient: Alpha: fixed, or the value from which it is learned.
-        target_entropy: Learn alpha, aiming at this share of a uniform policy's entropy.
+        target_entropy_share: Learn alpha, aiming at this share of a uniform policy's entropy.
         shaping: Reward shaping. Without it, this is plain SAC.
         reward_scale: Multiplies the game's reward.
         target_rate: How far the target critics move towards the critics.
@@ -80,7 +80,7 @@ class SAC(Agent):
         learning_rate: float = 3e-4,
         discount: float = 0.9,
         entropy_coefficient: float = 0.1,
-        target_entropy: float | None = None,
+        target_entropy_share: float | None = None,
         shaping: Shaping | None = None,
         reward_scale: float = 1.0,
         target_rate: float = 0.1,
@@ -96,13 +96,15 @@ class SAC(Agent):
             reward_scale=reward_scale,
             target_every_updates=target_every_updates,
         )
-        require_share(discount=discount, target_rate=target_rate, target_entropy=target_entropy)
+        require_share(
+            discount=discount, target_rate=target_rate, target_entropy_share=target_entropy_share
+        )
         require_non_negative(imitation_weight=imitation_weight)
         self.hidden_sizes = list(hidden_sizes)
         self.learning_rate = learning_rate
         self.discount = discount
         self.entropy_coefficient = entropy_coefficient
-        self.target_entropy = target_entropy
+        self.target_entropy_share = target_entropy_share
         self.shaping = shaping
         self.reward_scale = reward_scale
         self.target_rate = target_rate
@@ -118,12 +120,12 @@ class SAC(Agent):
         # An encoder without weights serves the targets too.
         shared = {id(encoder): encoder}
         self.targets = deepcopy(self.critics, shared).requires_grad_(False)
-        learned = target_entropy is not None
+        learned = target_entropy_share is not None
         self.log_alpha = nn.Parameter(torch.tensor(math.log(entropy_coefficient)), learned)
 
     @property
     def alpha(self) -> Tensor:
-        if self.target_entropy is None:  # the config's, whatever a checkpoint held
+        if self.target_entropy_share is None:  # the config's, whatever a checkpoint held
             return self.log_alpha.new_full((), self.entropy_coefficient)
         return self.log_alpha.detach().exp()
 
@@ -164,19 +166,31 @@ class SAC(Agent):
             losses["imitation_loss"] = self.imitation_weight * imitation_loss(
                 policy.log_probabilities[-len(best) :], torch.tensor(taken, device=self.device)
             )
-        if self.target_entropy is not None:
-            losses["temperature_loss"] = temperature_loss(
-                self.log_alpha, entropy, step.now.valid, self.target_entropy
+        if self.target_entropy_share is not None:
+            losses["entropy_coefficient_loss"] = entropy_coefficient_loss(
+                self.log_alpha, entropy, step.now.valid, self.target_entropy_share
             )
         # No loss reaches another network's weights, so one backward pass serves all, as DDP needs.
         loss = torch.stack(list(losses.values())).sum()
         self.log_seldom(
-            {**losses, "loss": loss, "entropy": entropy, "alpha": alpha, "target": target}
+            {
+                **losses,
+                "loss": loss,
+                "entropy": entropy,
+                "entropy_coefficient": alpha,
+                "target": target,
+            }
         )
         return loss
 
+    def on_train_start(self) -> None:
+        super().on_train_start()
+        self._moved_at = self.global_step
+
     def on_train_batch_end(self, *_: Any, **__: Any) -> None:
-        if self.global_step % self.target_every_updates == 0:
+        # While gradients accumulate, several batches end at one update.
+        if self.global_step % self.target_every_updates == 0 and self.global_step != self._moved_at:
+            self._moved_at = self.global_step
             self.move_targets()
 
     @torch.no_grad()
@@ -191,8 +205,8 @@ class SAC(Agent):
             require(
                 self.trainer.state.fn != "fit"
                 or len(optimizer["param_groups"][0]["params"]) == trained,
-                "A run cannot be resumed with target_entropy switched on or off. Start from its "
-                "weights with --model.init_from instead.",
+                "A run cannot be resumed with target_entropy_share switched on or off. Start from "
+                "its weights with --model.init_from instead.",
             )
 
     def configure_optimizers(self) -> torch.optim.Optimizer:

@@ -6,18 +6,19 @@ from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import WeightAveraging
 from torch import Tensor
 
-from ...datamodules.errors import require
+from ...datamodules.errors import require_rate
 
 
 class AverageWeights(WeightAveraging):
     """Validate and save an exponential moving average of the weights.
 
     Args:
-        decay: The share of the average that an update keeps. The first updates keep less.
+        decay: The share of the average that an update keeps, or under DQN a burst of updates. The
+            first ones keep less.
     """
 
     def __init__(self, decay: float = 0.998) -> None:
-        require(0 <= decay < 1, f"decay must be from 0 to below 1, but is {decay}.")
+        require_rate(decay=decay)
         super().__init__(multi_avg_fn=self._update)
         self.decay = decay
         self._swapped = False

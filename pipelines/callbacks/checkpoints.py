@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 class Checkpoints(Checkpoint):
     """Save the last and the best weights after each validation, and the last on an interruption.
 
-    Without validation, they are saved after each epoch.
+    Without validation, they are saved after each epoch, and ranked if `monitor` is logged.
 
     A whole validation before step 1 (`num_sanity_val_steps: -1`) competes too, so fine-tuning
     that only does harm leaves the starting weights as the best.
@@ -71,7 +71,7 @@ class Checkpoints(Checkpoint):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if not trainer.enable_validation:  # an agent is ranked by its training episodes
-            is_ranked = "episodes/score" in trainer.callback_metrics
+            is_ranked = {self.monitor, "episodes/score"} & set(trainer.callback_metrics)
             self._save(trainer, self._score(trainer) if is_ranked else None)
         elif trainer.should_stop and self._last_saved_step != trainer.global_step:
             # check_val_every_n_epoch left the final weights without a score.
@@ -101,7 +101,8 @@ class Checkpoints(Checkpoint):
         if self.monitor is None:
             return None
         if self.monitor in trainer.callback_metrics:
-            return float(trainer.callback_metrics[self.monitor])
+            # A training metric differs between ranks, which must agree on whether to save.
+            return trainer.strategy.broadcast(float(trainer.callback_metrics[self.monitor]))
         resume = ""
         if self._training_began:  # the work so far should not be lost to a misspelling
             self._write(trainer, folder_of(trainer).last)

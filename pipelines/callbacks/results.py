@@ -105,7 +105,8 @@ class Results(Callback):
         versions = {"python": platform.python_version()} | {p: version(p) for p in packages}
         data = getattr(getattr(trainer, "datamodule", None), "description", None)
         origin = {"seed": self._seed, "versions": versions}
-        self.written = origin | results | {section: {"data": data, **record}}
+        own = {} if section == "fit" else origin  # an evaluation may have another seed
+        self.written = origin | results | {section: {"data": data, **record, **own}}
         folder.write_results(self.written)
 
 

@@ -53,7 +53,8 @@ class GameScores(Callback):
             )
         if not trainer.is_global_zero or is_dry_run(trainer):
             return
-        write_atomically(folder_of(trainer).episodes(split), _as_csv(collector.episodes))
+        warm_up = _data(trainer).warmup_steps if split == "train" else 0
+        write_atomically(folder_of(trainer).episodes(split), _as_csv(collector.episodes, warm_up))
         if (transcript := collector.latest_transcript) is not None:
             rows = [[command, reply, str(score)] for command, reply, score in transcript.lines]
             log_table(trainer, f"{prefix}/transcript", ["command", "reply", "score"], rows)
@@ -87,7 +88,9 @@ def _metrics(data: TextGameData, recent: Sequence[Episode]) -> dict[str, float]:
     return metrics
 
 
-def _as_csv(episodes: Sequence[Episode]) -> str:
+def _as_csv(episodes: Sequence[Episode], warm_up: int) -> str:
+    """Steps count from the first update, as in the logs."""
+    rows = [episode._replace(step=max(episode.step - warm_up, 0)) for episode in episodes]
     table = io.StringIO()
-    csv.writer(table, lineterminator="\n").writerows([Episode._fields, *episodes])
+    csv.writer(table, lineterminator="\n").writerows([Episode._fields, *rows])
     return table.getvalue()

@@ -50,7 +50,7 @@ def _episodes(episodes: list[dict[str, float]]) -> Examples:
 
 def _laps(run: Run, metric: str) -> Examples | None:
     from ...datamodules.driving.races import Round
-    from ..callbacks.driving import lap_metrics
+    from ..metrics.driving import lap_metrics
 
     laps = sorted((Round(**lap) for lap in run.test["laps"]), key=lambda lap: lap.track)
     values = [lap_metrics([lap]).get(metric, math.nan) for lap in laps]

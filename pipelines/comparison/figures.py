@@ -130,9 +130,6 @@ def _curve(run: Run, metric: str) -> _Curve | None:
     ends, finals = (np.array([episode[key] for episode in episodes]) for key in ("step", "score"))
     window = run.last_episodes
     means = [finals[max(0, n - window) : n].mean() for n in range(1, len(finals) + 1)]
-    # An episode's step counts the warm-up too.
-    ends -= run.config.get("data", {}).get("init_args", {}).get("warmup_steps", 0)
-    ends = ends.clip(min=0)
     return _Curve(ends, np.interp(ends, [0, *steps], [0, *minutes]), np.array(means))
 
 

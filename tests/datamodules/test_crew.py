@@ -1,6 +1,8 @@
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -52,3 +54,9 @@ def test_a_collector_that_dies_at_its_start_or_freezes_later_is_replaced(crew):
         crew.receive()
     assert next_from(crew, 1).first[:2].all()  # a new process begins new episodes
     assert crew.replaced == 2
+
+
+def test_a_collector_needs_no_lightning():
+    modules = "stepcredit.modules.driving.networks, stepcredit.datamodules.driving.crew"
+    check = f"import sys, {modules}; assert 'lightning' not in sys.modules"
+    subprocess.run([sys.executable, "-c", check], check=True)

@@ -146,3 +146,4 @@ def test_synthetic_test_sentences_have_combinations_that_training_lacks():
     seen = set().union(*map(bigrams, data.corpora("train")[0]))
     assert np.mean([bool(bigrams(example) - seen) for example in data.held_out("test")]) > 0.5
     assert "synthetic" in data.description
+    assert SyntheticTranslation(name="mine").description == "mine"

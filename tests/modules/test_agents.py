@@ -116,7 +116,7 @@ def test_shaping_ends_at_the_policy_of_the_shipped_control():
 
 
 def test_alpha_is_learned_towards_the_target_entropy():
-    agent = tabular_sac(target_entropy=0.5)
+    agent = tabular_sac(target_entropy_share=0.5)
     terms_of(agent)
     assert agent.log_alpha.grad.item() == pytest.approx((HALL_ENTROPY - 0.5 * log(2)) / 2)
     assert not SAC(HashEncoder(2), [2]).log_alpha.requires_grad
@@ -165,7 +165,9 @@ def test_the_papers_five_networks_share_nothing_and_the_targets_follow():
     critic.data += 1
     agent.trainer = Trainer(barebones=True)
     progress = agent.trainer.fit_loop.epoch_loop.automatic_optimization.optim_progress
-    for step, moved in [(1, 0), (2, 0.1), (3, 0.1), (4, 0.19)]:
+    agent.on_train_start()
+    # Under gradient accumulation, several batches end at one step.
+    for step, moved in [(0, 0), (1, 0), (2, 0.1), (2, 0.1), (3, 0.1), (4, 0.19)]:
         progress.optimizer.step.total.completed = step
         agent.on_train_batch_end()
         torch.testing.assert_close(target, before + moved)

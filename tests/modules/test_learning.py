@@ -90,7 +90,9 @@ def test_apg_learns_from_the_reward(alpha):
 def test_the_other_methods_learn_from_the_reward(algorithm, settings, one_thread):
     assert mean_reward(mle(30)) < 0.7
     optimizer = Optimizer(2e-3, 10, "none")
-    model = algorithm(init_from="model.ckpt", top_n=5, optimizer=optimizer, **settings)
+    model = algorithm(
+        init_from="model.ckpt", rollouts=Rollouts(top_n=5), optimizer=optimizer, **settings
+    )
     assert mean_reward(fit(model, 150)) > 0.85
 
 

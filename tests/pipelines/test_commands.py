@@ -81,6 +81,16 @@ def test_generate_says_when_it_cuts_a_line(stepcredit, checkpoint):
     assert len(outcome.out.splitlines()) == 2
 
 
+def test_generate_can_change_the_limit_that_follows_from_the_source(stepcredit, checkpoint):
+    command = "generate", f"--checkpoint={checkpoint}", "--min_length=9", lines("s", ["b " * 20])
+    short, long = (stepcredit(*command, f"--max_length_ratio={r}").out for r in (0.01, 2))
+    assert len(short) < len(long)
+
+
+def test_an_option_cannot_be_abbreviated(stepcredit):
+    assert "--trac" in stepcredit("drive", "--track=generated-1", "--trac=a", status=2).err
+
+
 @pytest.mark.parametrize("kept", [0, 10, 20_000])
 def test_a_truncated_checkpoint_is_named(stepcredit, checkpoint, kept):
     Path("cut.ckpt").write_bytes(checkpoint.read_bytes()[:kept])

@@ -45,6 +45,9 @@ def test_the_default_config_learns_to_finish_unseen_circuits(stepcredit):
     assert lap["reference_lap_s"] == pytest.approx(clean[0]["reference_lap_s"], abs=1e-3)
     with Image.open("lap.gif") as video:
         assert video.n_frames == pytest.approx(lap["lap_time_s"], abs=1.5)
+        video.seek(video.n_frames - 1)
+        colours = {colour for _, colour in video.convert("RGB").getcolors()}
+    assert sum(len(set(colour)) > 1 for colour in colours) == 32  # each shade of the legend
     logs = [EventAccumulator(str(f)).Reload() for f in Path("runs/dqn").rglob("events.out.*")]
     assert any("val/lines" in tag for log in logs for tag in log.Tags()["images"])
 

@@ -35,6 +35,7 @@ def test_an_overlay_changes_the_method_and_keeps_the_tasks_settings(stepcredit, 
     assert correction["init_args"]["beta"] == 0.03
     assert model["init_args"]["optimizer"]["learning_rate"] == 2e-4
     assert model["init_args"]["search"]["validation_beam_size"] == 5
+    assert method == "more_mle" or model["init_args"]["rollouts"]["top_n"] == 5
 
 
 @pytest.mark.parametrize("network", ["top_down", "pointer", "t5"])

@@ -78,9 +78,8 @@ def test_the_policy_wins_alone_by_what_its_scouts_found(stepcredit, overlays):
     assert end["emulator_steps"] > end["env_steps"] + end["return_steps"] > 300
     tested = result(stepcredit("test", "--config=runs/go_explore/config.yaml"))["test"]["metrics"]
     assert (tested["score"], "cells" in tested) == (end["route_score"], False)
-    played = stepcredit(
-        "play", "--checkpoint=runs/go_explore/checkpoints/best.ckpt", "--episode_steps=25"
-    )
+    played = stepcredit("play", "--checkpoint=runs/go_explore/checkpoints/best.ckpt")
+    assert result(played)["moves"] <= 25  # the length that it was trained on
     assert result(played)["score"] == end["route_score"]
 
 
@@ -117,18 +116,20 @@ def test_a_run_reports_the_last_episodes_and_logs_a_transcript(stepcredit):
         "--trainer.max_steps=90",
         "--data.epoch_updates=45",
     )
-    long = "--data.episode_steps=15", "--model.target_entropy=0.9"
+    long = "--data.episode_steps=15", "--model.target_entropy_share=0.9"
     outcome = stepcredit("fit", "-c=textgames/sac_rs_control", *BRIEF, *SMALL, *options, *long)
     end = result(outcome)["fit"]["history"][-1]
     with Path("runs/sac_rs_control/train_episodes.csv").open() as table:
-        scores = [int(row["score"]) for row in csv.DictReader(table)]
+        rows = list(csv.DictReader(table))
+    scores = [int(row["score"]) for row in rows]
+    assert 0 < int(rows[-1]["step"]) <= end["step"]
     assert (end["count"], end["best_score"]) == (len(scores), max(scores))
     assert max(scores) > 0
     assert end["score"] == pytest.approx(sum(scores[-4:]) / 4)
     assert end["share_of_max"] == pytest.approx(end["score"] / 50)
 
     events = EventAccumulator("runs/sac_rs_control/logs").Reload()
-    assert len({event.value for event in events.Scalars("train/alpha")}) == 30
+    assert len({event.value for event in events.Scalars("train/entropy_coefficient")}) == 30
     assert len(events.Scalars("episodes/score")) == 2
     (tag,) = (tag for tag in events.Tags()["tensors"] if "transcript" in tag)
     assert b"A ship is due" in events.Tensors(tag)[-1].tensor_proto.string_val[0]
@@ -174,7 +175,7 @@ def test_a_seed_repeats_a_run_and_a_resumed_one_loses_nothing(stepcredit):
     for options, message in [
         (["--data.story=other.z5"], "trained on another story"),
         (["--model.hidden_sizes=[9]"], "but the config describes"),
-        (["--model.target_entropy=0.5"], "target_entropy switched"),
+        (["--model.target_entropy_share=0.5"], "target_entropy_share switched"),
         (["--checkpoints.monitor=episodes/scor", "--trainer.max_steps=19"], "nothing logs"),
     ]:
         assert message in stepcredit(*command, "--ckpt_path=agent.ckpt", *options, status=2).err

@@ -167,6 +167,14 @@ def test_resuming_with_another_monitor_ranks_afresh(stepcredit, tiny_mle, mle_ru
     assert fit["best_step"] == fit["steps"]
 
 
+def test_without_validation_a_logged_monitor_still_ranks(stepcredit, tiny_mle):
+    ranking = "--checkpoints.monitor=train/learning_rate", "--checkpoints.mode=min"
+    rising = "--model.optimizer.warmup_steps=1000", "--trainer.max_epochs=2"
+    outcome = stepcredit("fit", *tiny_mle, *ranking, *rising, "--trainer.limit_val_batches=0")
+    fit = json.loads(outcome.out)["fit"]
+    assert 0 < fit["best_step"] < fit["steps"]
+
+
 @pytest.mark.parametrize(
     ("argument", "message"),
     [

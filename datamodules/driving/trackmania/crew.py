@@ -11,7 +11,6 @@ from typing import Any
 
 from ...workers import Supervisor
 from ..collector import Policy
-from ..races import Round
 from ..spawned import GUARD_ADVICE, Spawned
 from .collector import Advice, Ended, LiveCollector, LivePlan, Order, Report, Rows, Trouble
 from .instance import GameInstance, GameUnavailable
@@ -170,17 +169,10 @@ class LiveCrew:
             case Ended(result, _, late_steps):
                 self._waited_s = 0
                 self.workers.note_success()
-                self._say(place, logging.INFO, f"{_summary(result)}; late steps: {late_steps}.")
+                self._say(place, logging.INFO, f"{result.summary()}; late steps: {late_steps}.")
             case Rows(arrivals) if not arrivals.first[0] and place in self.troubles:
                 del self.troubles[place]
                 self._say(place, logging.INFO, "Driving again.")
 
     def _say(self, place: int, level: int, text: str) -> None:
         log.log(level, f"{self._games[place].address}: {text}" if len(self._games) > 1 else text)
-
-
-def _summary(result: Round) -> str:
-    how = (
-        f"finished in {result.time_s:.2f} s" if result.finished else f"{result.progress:.0%} driven"
-    )
-    return f"{result.track}: {how}; respawns: {result.respawns}"

@@ -14,7 +14,7 @@ from .wavefront import Requests, complete
 
 @dataclass(frozen=True)
 class Rollouts:
-    """How samples and their rollouts are drawn.
+    """How samples and their rollouts are drawn. `count`, `coupled` and `stride` are APG's alone.
 
     Args:
         count: K, the rollouts from each prefix.
