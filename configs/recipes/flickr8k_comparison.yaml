@@ -21,7 +21,7 @@ stages:
     <<: &method
       init_from: mle
       set: *time
-      tune: {model.optimizer.learning_rate: [3.0e-4, 1.2e-3]}
+      tune: {model.optimizer.learning_rate: [1.0e-4, 3.0e-4]}  # 1.2e-3 needs far longer to pay
     config: [captioning/flickr8k_apdc, overlays/mixer]
   scst:
     <<: *method
