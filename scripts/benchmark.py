@@ -58,6 +58,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--batches", type=int, default=8, help="the batches to time")
     add("--batch_tokens", type=int, default=288, help="the tokens in a batch")
 
+    add = benchmark("corpus", "the time and memory to prepare a large corpus")
+    add("--repeats", type=int, nargs="+", default=[1, 10, 156], help="copies; 156 is WMT14's size")
+
     add = benchmark("textgames", "valid actions, and SAC's update")
     games = ["zork1", "zork3", "detective", "pentari", "ludicorp"]
     add("--games", nargs="+", default=games, help="names or files; updates are timed on the first")

@@ -78,6 +78,13 @@ def test_a_step_at_the_papers_summarization_sizes_stays_under_4_gb():
     assert report["strides"]["99"]["peak_memory_mb"] * 2**20 < 4e9
 
 
+def test_the_corpus_benchmark_prepares_every_copy():
+    real_data("multi30k")
+    (twice,) = benchmark("corpus", "--repeats=2")["corpora"]
+    assert twice["pairs"] == 58_000
+    assert twice["cache_mb"] > 1
+
+
 @pytest.mark.skipif(not find_spec("en_core_web_sm"), reason="stock Jericho needs a spaCy model")
 def test_the_text_game_benchmark_compares_the_same_states():
     options = "--steps=3", "--samples=4", "--walkthrough_steps=3", "--updates=1"

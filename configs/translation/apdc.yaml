@@ -8,7 +8,7 @@ model:
     correction:
       class_path: stepcredit.modules.generation.Correction
       init_args: {alpha: 5.0, beta: 0.03}
-    optimizer: {learning_rate: 2.0e-4, warmup_steps: 20, decay: none}
+    optimizer: {learning_rate: 5.0e-5, warmup_steps: 20, decay: none}
     search: {validation_beam_size: 5}
 data:
   class_path: stepcredit.datamodules.generation.Translation

@@ -51,9 +51,13 @@ def measure_steps(
     with mock.patch.object(apg, "prefix_values", stopwatch.timed_values):
         trainer.fit(model, data)
     total_s = sum(stopwatch.steps_s[warm_up_steps:])
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return {
         "step_s": total_s / steps,
         "reward_share": sum(stopwatch.rewards_s[warm_up_steps:]) / total_s,
-        "peak_memory_mb": peak / (2**20 if sys.platform == "darwin" else 2**10),
+        "peak_memory_mb": peak_memory_mb(),
     }
+
+
+def peak_memory_mb() -> float:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)
