@@ -4,6 +4,8 @@ import argparse
 import errno
 import io
 import logging
+import os
+import select
 import sys
 from importlib import import_module
 from importlib.metadata import version
@@ -53,6 +55,12 @@ def main() -> None:
         if module == "training":  # the others read their options first
             import_lightning()
         import_module(f".{module}", __package__).main(command, sys.argv[2:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        if not _output_was_closed():
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+        parser.exit(141)  # as a shell reports any program that `| head` cuts short
     except InputError as error:
         parser.exit(2, f"error: {error}\n")
     except (PermissionError, NotADirectoryError, FileExistsError) as error:
@@ -67,3 +75,12 @@ def main() -> None:
         )
     except KeyboardInterrupt:
         parser.exit(130, "Interrupted.\n")
+
+
+def _output_was_closed() -> bool:
+    """Tells our output's pipe from a worker's, whose loss must be shown."""
+    if sys.platform == "win32":
+        return False
+    output = select.poll()
+    output.register(sys.stdout, select.POLLERR | select.POLLHUP)
+    return bool(output.poll(0))

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -41,6 +42,22 @@ def test_chinese_is_never_scored_as_one_word(stepcredit):
     score = json.loads(stepcredit("score", "--metric=bleu", *files, "--language=zh").out)
     assert score["bleu"] == pytest.approx(100 * (8 / 9 * 6 / 8 * 4 / 7 * 3 / 6) ** 0.25)
     assert "tok:zh" in score["signature"]
+
+
+def test_a_command_ends_quietly_when_its_output_is_no_longer_read(tmp_path):
+    text = lines(tmp_path / "text", FIRST)
+    command = [sys.executable, "-c", "from stepcredit.pipelines.cli import main; main()", "score"]
+    reader, writer = os.pipe()
+    os.close(reader)
+    ended = subprocess.run(
+        [*command, "--metric=bleu", "--hypotheses", text, "--references", text],
+        stdout=writer,
+        stderr=subprocess.PIPE,
+        text=True,
+        check=False,
+    )
+    os.close(writer)
+    assert (ended.returncode, ended.stderr) == (141, "")
 
 
 def test_score_refuses_unequal_files(stepcredit):
