@@ -67,7 +67,7 @@ def test_unequal_files_are_refused_with_both_counts():
     [
         ("a\nGrüße\n".encode("cp1252"), "s, line 2: this is not UTF-8"),
         ("a\nb\n".encode("utf-16-le"), "s, line 1: this is not UTF-8"),
-        (gzip.compress(b"a\nb\n")[:-9], "s is damaged or cut short"),
+        (gzip.compress(b"a\nb\n", mtime=0)[:-9], "s is damaged or cut short"),
     ],
 )
 def test_unreadable_text_is_named(content, message):
