@@ -46,7 +46,7 @@ def test_chinese_is_never_scored_as_one_word(stepcredit):
 
 def test_a_command_ends_quietly_when_its_output_is_no_longer_read(tmp_path):
     text = lines(tmp_path / "text", FIRST)
-    command = [sys.executable, "-c", "from stepcredit.pipelines.cli import main; main()", "score"]
+    command = [sys.executable, "-m", "stepcredit.pipelines", "score"]
     reader, writer = os.pipe()
     os.close(reader)
     ended = subprocess.run(
@@ -58,6 +58,14 @@ def test_a_command_ends_quietly_when_its_output_is_no_longer_read(tmp_path):
     )
     os.close(writer)
     assert (ended.returncode, ended.stderr) == (141, "")
+
+
+def test_a_command_runs_without_a_standard_output(stepcredit, monkeypatch):
+    text = lines("text", FIRST)
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", None)
+        ended = stepcredit("score", "--metric=bleu", "--hypotheses", text, "--references", text)
+    assert (ended.out, ended.err) == ("", "")
 
 
 def test_score_refuses_unequal_files(stepcredit):
