@@ -63,8 +63,9 @@ class _Meter(Callback):
     def on_after_backward(self, trainer: Any, model: Any) -> None:
         seconds = now() - self._started
         squares = sum(p.grad.square().sum() for p in model.parameters() if p.grad is not None)
-        norm, entropy = squares * model.loss_tokens**2, model.output_entropy * self._sources
-        self.steps.append((self._sources, seconds, float(norm), float(entropy)))
+        norm = float(squares * model.loss_tokens**2)
+        outputs = (self._sources * float(x) for x in (model.output_entropy, model.output_length))
+        self.steps.append((self._sources, seconds, norm, *outputs))
 
 
 def run(options: Namespace) -> dict[str, Any]:
@@ -102,11 +103,12 @@ def _measure(
         **settings,
     )
     quiet_trainer(1 + options.batches, meter).fit(model, data)
-    sources, seconds, norms, entropy = map(sum, zip(*meter.steps[1:], strict=True))
+    sources, seconds, norms, entropy, tokens = map(sum, zip(*meter.steps[1:], strict=True))
     result = {
         "squared_norm": norms / sources,
         "seconds_per_source": seconds / sources,
         "output_entropy": entropy / sources,
+        "output_tokens": tokens / sources,
         "efficiency": sources**2 / (norms * seconds),
     }
     print(name, result, file=sys.stderr)

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+import torch
 from torch import Tensor
 
 from ....datamodules.common.errors import require
@@ -12,7 +13,8 @@ from . import losses
 from .policy_gradient import Alternatives, PolicyGradient
 from .values import first_tokens, rollout_rewards, whole_rewards
 
-_MOST_ENTROPY = 20.0  # nats in one output; above this, a group is the less noisy for its time
+# Above so many nats of entropy, a group is the less noisy for its time.
+_MOST_PER_TOKEN, _MOST_PER_FORK, _MOST_PER_OUTPUT = 2.0, 3.0, 30.0
 
 
 class Paired(PolicyGradient):
@@ -43,7 +45,8 @@ class Paired(PolicyGradient):
         require(samples >= 2, f"A group needs 2 or more samples, not {samples}.")
         require(rollouts.coupled, "Paired compares coupled rollouts. Remove rollouts.coupled.")
         self.estimator, self.samples = estimator, samples
-        self._recent: float | None = None  # their entropy; a choice by the present ones is biased
+        # The entropy and the length of earlier outputs. A choice by the present ones is biased.
+        self._recent: list[float] | None = None
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
         is_paired = self.uses_pairs
@@ -82,16 +85,20 @@ class Paired(PolicyGradient):
         """Whether the next step takes the paired estimator."""
         if self.estimator != "auto" or self._recent is None:
             return self.estimator == "paired"
-        return self._recent <= _MOST_ENTROPY
+        entropy, length = self._recent
+        forks = self.rollouts.affordable_forks(length)
+        return entropy <= min(_MOST_PER_TOKEN * length, _MOST_PER_FORK * forks, _MOST_PER_OUTPUT)
 
     def on_train_batch_end(self, *_: Any) -> None:
-        entropy = float(self.trainer.strategy.reduce(self.output_entropy))
-        self._recent = entropy if self._recent is None else 0.8 * self._recent + 0.2 * entropy
+        own = torch.stack([self.output_entropy, self.output_length])
+        latest = self.trainer.strategy.reduce(own).tolist()
+        pairs = zip(self._recent or latest, latest, strict=True)
+        self._recent = [0.8 * old + 0.2 * new for old, new in pairs]
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
-        checkpoint["recent_entropy"] = self._recent
+        checkpoint["recent_outputs"] = self._recent
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_load_checkpoint(checkpoint)
-        self._recent = checkpoint.get("recent_entropy")
+        self._recent = checkpoint.get("recent_outputs")

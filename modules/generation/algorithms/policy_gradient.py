@@ -70,6 +70,7 @@ class PolicyGradient(GenerationModule):
 
     reward: Reward
     output_entropy: Tensor  # of a whole sample, in nats: the mean of the latest batch
+    output_length: Tensor  # in tokens, likewise
 
     def __init__(
         self,
@@ -211,10 +212,11 @@ class PolicyGradient(GenerationModule):
             pairs = losses.paired(sampled, others, alternatives.differences)
             loss = loss - pairs.where(alternatives.forks, 0).sum() / per_source
         self.output_entropy = entropy.detach().sum() / len(mask)
+        self.output_length = samples.lengths.float().mean()
         logged = {
             "advantage_std": advantages[mask].std(correction=0),
             "entropy": losses.masked_mean(entropy, mask),
-            "length": samples.lengths.float().mean(),
+            "length": self.output_length,
         }
         if all(batch.references):
             logged["length_ratio"] = samples.lengths.sum() / per_source / batch.target.lengths.sum()

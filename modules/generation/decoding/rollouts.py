@@ -1,5 +1,6 @@
 """Samples from the policy, and Monte Carlo rollouts from each of their prefixes."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -66,6 +67,10 @@ class Rollouts:
         )
         return self.complete(network, encoded, requests)
 
+    def affordable_forks(self, length: float) -> float:
+        """How many forks the budget allows a sample. On average a rollout has half its length."""
+        return math.inf if self.budget is None else 2 * self.budget / (self.count * length)
+
     def forks(self, samples: Sequences, expected: Tensor, entropy: Callable[[], Tensor]) -> Tensor:
         """[B, T], on the host: true for the tokens before which rollouts start.
 
@@ -83,7 +88,7 @@ class Rollouts:
             return forks
         is_alone = len(mask) == 1
         lengths = expected.cpu() if is_alone else _mean_of_others(mask.sum(1))
-        affordable = 2 * self.budget / (self.count * lengths)  # a rollout has half of the tokens
+        affordable = self.affordable_forks(1) / lengths
         if (is_long := affordable < lengths / self.stride).any():
             entropies = mask.float() if is_alone else entropy().cpu()
             spacing = (lengths if is_alone else _mean_of_others(entropies.sum(1))) / affordable

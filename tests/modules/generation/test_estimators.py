@@ -145,14 +145,36 @@ def test_a_fork_does_not_depend_on_the_tokens_after_it():
     assert 1 < forks[0].sum() < 25
 
 
-def test_paired_chooses_its_estimator_by_earlier_outputs_and_remembers_them():
-    model = Paired(Tabular(), reward=Arbitrary())
+def after_outputs(model, entropy, length):
     model.trainer = mock.Mock(**{"strategy.reduce": lambda value: value})
-    choices = [model.uses_pairs]
-    for entropy in (2.0, 2.0, 500.0):
-        model.output_entropy = torch.tensor(entropy)
-        model.on_train_batch_end()
-        choices.append(model.uses_pairs)
-    assert choices == [False, True, True, False]
+    model.output_entropy, model.output_length = torch.tensor([entropy, length]).float()
+    model.on_train_batch_end()
+    return model
+
+
+@pytest.mark.parametrize(
+    ("entropy", "length", "budget", "uses_pairs"),
+    [
+        (12, 15, 3000, True),  # a translation
+        (12, 4, 3000, False),  # a few tokens of open-ended text
+        (100, 200, 3000, False),  # a long answer
+        (20, 500, 3000, False),  # the budget allows only four forks
+        (20, 500, 9000, True),
+        (20, 500, None, True),
+    ],
+)
+def test_paired_takes_a_group_where_pairs_tell_less(entropy, length, budget, uses_pairs):
+    model = Paired(Tabular(), reward=Arbitrary(), rollouts=Rollouts(3, budget=budget))
+    assert after_outputs(model, entropy, length).uses_pairs == uses_pairs
+
+
+def test_paired_chooses_by_earlier_outputs_and_one_odd_batch_does_not_turn_it():
+    model = Paired(Tabular(), reward=Arbitrary())
+    assert not model.uses_pairs
+    choices = [after_outputs(model, entropy, 20).uses_pairs for entropy in (10, 60, 60, 60)]
+    assert choices == [True, True, True, False]
+
+
+def test_paired_needs_coupled_rollouts():
     with pytest.raises(InputError, match="coupled"):
         Paired(rollouts=Rollouts(coupled=False))
