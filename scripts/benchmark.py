@@ -63,6 +63,17 @@ def _parser() -> argparse.ArgumentParser:
     add("--groups", type=int, nargs="+", default=[2, 4, 8], help="sizes of the group")
     add("--top_n", type=int, default=10, help="N, the tokens drawn from; 0 is all")
 
+    add = benchmark("time_to_reward", "training until TRL's GRPO is matched, on a checkable task")
+    add("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a chat model")
+    add("--minutes", type=float, default=30, help="how long TRL trains")
+    add("--own_minutes", type=float, default=6, help="how long each of our algorithms trains")
+    add("--checks", type=int, default=4, help="the validations in a run")
+    add("--validation_prompts", type=int, default=100, help="the prompts in a validation")
+    add("--rates", type=float, nargs="+", default=[1e-4, 3e-4], help="learning rates to try")
+    add("--seeds", type=int, default=3, help="how many runs each side makes")
+    add("--threads", type=int, default=1, help="the threads of every side")
+    add("--output", default="runs/time_to_reward", help="keeps finished runs, and their picture")
+
     add = benchmark("long_outputs", "how a step's time grows with the length, for APG and GRPO")
     add("--lengths", type=int, nargs="+", default=[32, 512], help="tokens in an output")
     add("--steps", type=int, default=2, help="the steps to time")
@@ -130,6 +141,7 @@ def main() -> None:
 
     peers = {"rollouts": ["ctranslate2"], "driving": ["stable_baselines3"]}
     peers["environments"] = ["stable_baselines3", "highway_env"]
+    peers["time_to_reward"] = ["trl"]
     needed = ["stepcredit", *peers.get(options.benchmark, [])]
     if not all(map(find_spec, needed)):
         parser.exit(2, 'error: install the benchmark\'s peers first: pip install ".[benchmark]"\n')

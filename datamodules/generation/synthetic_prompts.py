@@ -7,7 +7,7 @@ from typing import Any
 from ..common.errors import require, require_positive
 from .prompts import Prompts
 
-_WORDS = {
+WORDS = {
     "person": "baker sailor teacher pilot mayor doctor farmer singer painter student",
     "deed": "found painted sold repaired lost carried bought cleaned",
     "thing": "boat gate clock ticket map lamp bicycle piano letter basket",
@@ -36,12 +36,12 @@ class SyntheticPrompts(Prompts):
     ) -> None:
         require_positive(train_prompts=train_prompts, held_out_prompts=held_out_prompts)
         require("{sentence}" in template, "template must hold {sentence}.")
-        choices = list(product(*map(str.split, _WORDS.values())))
+        choices = list(product(*map(str.split, WORDS.values())))
         size = train_prompts + 2 * held_out_prompts
         require(size <= len(choices), f"There are only {len(choices):,} synthetic prompts.")
         random.Random(0).shuffle(choices)
         rows = [
-            dict(zip(_WORDS, words, strict=True))
+            dict(zip(WORDS, words, strict=True))
             | {"prompt": template.replace("{sentence}", "The {} {} a {} in {}".format(*words))}
             for words in choices[:size]
         ]
