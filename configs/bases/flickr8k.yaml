@@ -18,5 +18,3 @@ data:
       images: flickr8k/images
       only: flickr8k/Flickr_8k.testImages.txt
     vision: {name: facebook/dinov2-small, image_size: 168, grid: 4}
-trainer:
-  max_time: "00:00:38:00"

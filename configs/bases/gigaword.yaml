@@ -7,5 +7,3 @@ data:
     validation: {source: gigaword/valid.article.filter.txt, target: gigaword/valid.title.filter.txt}
     test: {table: gigaword/test.jsonl, source: text, target: summaries}
     target_language: en
-trainer:
-  max_time: "00:00:38:00"

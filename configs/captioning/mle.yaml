@@ -1,4 +1,4 @@
-# Maximum likelihood on your own captioned photographs. docs/captioning.md has the formats.
+# Maximum likelihood on your own captioned photographs. See docs/guides/captioning.md.
 #   lightning fit --config captioning/mle --config photos.yaml
 extends: bases/top_down
 data:

@@ -1,4 +1,4 @@
-# DQN in the real Trackmania. It needs the game, its plug-in and the extra: see docs/trackmania.md.
+# DQN in the real Trackmania. docs/guides/trackmania.md shows how to set it up.
 #   lightning fit --config driving/trackmania --data.maps '[lap.csv]'
 extends: bases/dqn
 model:

@@ -1,5 +1,5 @@
 # A pretrained model, sharded over every GPU of the machine, with activation checkpointing.
-# docs/scaling.md says what it saves.
+# docs/guides/scaling.md says what it saves.
 #   lightning fit --config prompts/rl --config overlays/fsdp --model.network.name MODEL ...
 extends: overlays/multi_gpu
 model:

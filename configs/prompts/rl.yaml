@@ -1,4 +1,4 @@
-# Fine-tune a language model on prompts and a reward of your own. docs/prompts.md explains it.
+# Fine-tune a language model on prompts and a reward of your own. See docs/guides/language-models.md.
 #   lightning fit --config prompts/rl --model.network.name MODEL \
 #     --data.train train.jsonl --data.validation dev.jsonl --model.reward module.function
 extends: bases/prompts

@@ -1,8 +1,18 @@
-# Gigaword with the pointer-generator: MLE, then APG+APDC.
+# Gigaword with the pointer-generator: MLE, then RL beside more MLE for the same time.
 #   stepcredit run gigaword --output runs/gigaword
+# The last stage is the paper's method. To leave it out, add `--until control`.
 stages:
   mle:
     config: summarization/gigaword_mle
+  rl:
+    config: summarization/gigaword_rl
+    init_from: mle
+    credit: true
+  control:  # tells the method's gain from that of training longer
+    config: [summarization/gigaword_rl, overlays/more_mle]
+    init_from: mle
+    same_time_as: rl
+    set: {model.optimizer.learning_rate: 1.0e-3, model.label_smoothing: 0.0}
   apdc:
     config: summarization/gigaword_apdc
     init_from: mle

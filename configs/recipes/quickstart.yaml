@@ -1,15 +1,15 @@
-# The whole recipe on a synthetic corpus, in a few minutes on a laptop.
+# MLE until it levels off, then RL beside more MLE, on a synthetic corpus. It takes a few minutes.
 #   stepcredit run quickstart --output runs/quickstart
+baseline: control
 stages:
   mle:
     config: translation/synthetic_mle
-  apdc:
-    config: translation/synthetic_apdc
+  rl:
+    config: translation/synthetic_rl
     init_from: mle
+    credit: true
   control:  # more MLE for the same time, to tell the method's gain from that of training longer
-    config: translation/synthetic_mle
+    config: [translation/synthetic_rl, overlays/more_mle]
     init_from: mle
-    same_time_as: apdc
-    set:
-      model.optimizer: {learning_rate: 1.5e-3, warmup_steps: 20, decay: none}
-      trainer.num_sanity_val_steps: -1
+    same_time_as: rl
+    set: {model.optimizer.learning_rate: 5.0e-4, trainer.val_check_interval: 80}

@@ -1,4 +1,4 @@
-# The text-game tables of docs/results.md, in about four hours on one core.
+# The text-game figures of docs/results.md, in about four hours on one core.
 #   stepcredit run textgames --output runs/textgames
 baseline: plain
 set: {data.share_findings: true}

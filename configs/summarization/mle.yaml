@@ -1,4 +1,4 @@
-# Fine-tune t5-small on your own documents. docs/summarization.md has the formats.
+# Fine-tune t5-small on your own documents. See docs/guides/summarization.md.
 #   lightning fit --config summarization/mle --config documents.yaml
 extends: bases/t5
 model:

@@ -1,4 +1,4 @@
-# Plain SAC with the discount and reward scale to which SAC+RS amounts: see docs/sac.md.
+# Plain SAC with the discount and reward scale to which SAC+RS amounts: see docs/methods/sac.md.
 #   lightning fit --config textgames/sac_rs_control --data.story zork1
 extends: textgames/sac
 model:

@@ -1,4 +1,4 @@
-# Maximum likelihood on your own corpus, with the small preset. docs/translation.md has the formats.
+# Maximum likelihood on your own corpus, with the small preset. See docs/guides/translation.md.
 #   lightning fit --config translation/mle --config corpus.yaml
 extends: [bases/mle, bases/translation]
 model:

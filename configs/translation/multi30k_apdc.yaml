@@ -10,5 +10,4 @@ data:
   init_args: {direction: de-en}
 trainer:
   max_steps: 600
-  max_time: "00:00:28:30"
   val_check_interval: 150

@@ -12,7 +12,6 @@ data:
   init_args: {direction: de-en, vocabulary_size: 4000, batch_tokens: 1500}
 trainer:
   max_epochs: 14
-  max_time: "00:00:44:00"
   callbacks:
     - class_path: stepcredit.pipelines.callbacks.TranslationMetrics
     - class_path: stepcredit.pipelines.callbacks.AverageWeights

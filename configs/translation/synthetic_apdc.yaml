@@ -1,7 +1,7 @@
 # APG+APDC on the synthetic corpus, from a checkpoint of translation/synthetic_mle.
 #   lightning fit --config translation/synthetic_apdc \
 #     --model.init_from runs/synthetic_mle/checkpoints/best.ckpt
-extends: [bases/apdc, bases/translation]
+extends: [bases/apdc, bases/synthetic]
 model:
   init_args:
     correction:
@@ -12,14 +12,8 @@ model:
           init_args: {embeddings: {dimensions: 50}}
     optimizer: {learning_rate: 7.0e-4}
 data:
-  class_path: stepcredit.datamodules.generation.SyntheticTranslation
   init_args: {batch_tokens: 600}
 trainer:
   max_steps: 240
-  max_time: "00:00:01:10"
   val_check_interval: 80
   log_every_n_steps: 10
-  callbacks:
-    - class_path: stepcredit.pipelines.callbacks.TranslationMetrics
-    - class_path: stepcredit.pipelines.callbacks.AverageWeights
-      init_args: {decay: 0.98}

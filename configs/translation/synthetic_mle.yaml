@@ -1,6 +1,6 @@
 # Maximum likelihood on a synthetic corpus from a seeded grammar. Needs no download.
 #   lightning fit --config translation/synthetic_mle
-extends: [bases/mle, bases/translation]
+extends: [bases/mle, bases/synthetic]
 model:
   init_args:
     network:
@@ -8,13 +8,7 @@ model:
       init_args: {width: 96, feed_forward: 192, encoder_layers: 2, decoder_layers: 2, dropout: 0}
     optimizer: {learning_rate: 6.0e-3, warmup_steps: 150, decay: inverse_sqrt}
 data:
-  class_path: stepcredit.datamodules.generation.SyntheticTranslation
   init_args: {vocabulary_size: 800, batch_tokens: 800}
 trainer:
-  max_epochs: 3
-  max_time: "00:00:02:20"
+  max_epochs: 12
   num_sanity_val_steps: 0
-  callbacks:
-    - class_path: stepcredit.pipelines.callbacks.TranslationMetrics
-    - class_path: stepcredit.pipelines.callbacks.AverageWeights
-      init_args: {decay: 0.98}

@@ -47,7 +47,9 @@ def main(command: str, arguments: list[str]) -> None:
     runs = {stage.name: Run(experiment.folder(stage.name).path) for stage in tested}
     baselines = [stage.name for stage in tested if stage.kind == baseline]
     report(compare(list(runs.values()), baselines, separately=True), experiment.output)
-    print(json.dumps({name: run.test["metrics"] for name, run in runs.items()}))
+    print(json.dumps({name: run.test["metrics"] for name, run in runs.items()}), flush=True)
+    for page in (experiment.credit_page(stage) for stage in tested if stage.credit):
+        log.info(f"To see the credit of each token, open {page}")
 
 
 def _parser(command: str) -> argparse.ArgumentParser:

@@ -12,7 +12,7 @@ from ...datamodules.readers.text import read_yaml
 from ..settings.config_files import find_config
 
 TRIALS = ".trials"  # hidden, so that `compare DIR/*` does not take them for runs
-_STAGE_KEYS = ("config", "set", "for_each", "seeds", "tune", "init_from", "same_time_as")
+_STAGE_KEYS = ("config", "set", "for_each", "seeds", "tune", "init_from", "same_time_as", "credit")
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Stage:
     init_from: str | None
     same_time_as: str | None
     varied: list[str]  # the keys of for_each, seeds and tune
+    credit: bool = False  # whether it gets a page of credit per token
     trials: tuple["Stage", ...] = ()  # the best of them adds its tuned settings
     tuned: dict[str, Any] = field(default_factory=dict)  # what a trial tries
 
@@ -59,7 +60,10 @@ def read_recipe(name: str) -> list[Stage]:
         paths = [find_config(str(config), path.parent) for config in configs]
         settings = shared | _mapping(fields.get("set") or {}, f"{place}: set")
         starts = fields.get("init_from"), fields.get("same_time_as")
-        for stage in _expand(Stage(kind, kind, paths, settings, *starts, []), fields, place):
+        credit = fields.get("credit", False)
+        require(isinstance(credit, bool), f"{place}: credit is true or false, not {credit!r}.")
+        plain = Stage(kind, kind, paths, settings, *starts, [], credit)
+        for stage in _expand(plain, fields, place):
             require(
                 all(stage.name != other.name for other in stages),
                 f"{place} would share the folder {stage.name} with another.",

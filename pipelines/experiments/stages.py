@@ -38,6 +38,9 @@ class Experiment:
     def log_file(self, stage: Stage) -> Path:
         return self.folder(stage.name).path / "stage.log"
 
+    def credit_page(self, stage: Stage) -> Path:
+        return self.folder(stage.name).path / "credit.html"
+
     def run(self, stage: Stage) -> None:
         """Train and test the stage, unless that is done. The stages that it needs have ended."""
         folder = self.folder(stage.name)
@@ -74,6 +77,8 @@ class Experiment:
             log.info(f"== {stage.name}: testing the best checkpoint")
             self.jobs.call(["test", *arguments, "--ckpt_path=best"], log_file)
             write_atomically(tested, json.dumps(folder.read_results()["test"]))
+        if stage.credit and not (page := self.credit_page(stage)).exists():
+            self.jobs.call(["credit", f"--checkpoint={folder.best}", f"--output={page}"], log_file)
 
     def _arguments(self, stage: Stage) -> list[str]:
         arguments = [f"--config={path}" for path in stage.configs]

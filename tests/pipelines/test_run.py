@@ -30,20 +30,23 @@ def test_the_quickstart_recipe_reports_and_carries_on(stepcredit, calls):
     command = "run", "quickstart", "--output=out", *SMALL_DATA, "--trainer.max_steps=2"
     stepcredit(*command, "--until=mle")
     assert calls == ["fit", "test"]
-    report = stepcredit(*command).out
-    assert calls == ["fit", "test"] * 3
+    outcome = stepcredit(*command)
+    report, page = outcome.out, Path("out/rl/credit.html").resolve()
+    assert calls == ["fit", "test", "fit", "test", "credit", "fit", "test"]
+    assert outcome.err.rstrip().endswith(str(page))
+    assert "<html" in page.read_text()
     assert "synthetic" in report
     assert "reference  " in report
-    assert list(json.loads(report.splitlines()[-1])) == ["mle", "apdc", "control"]
+    assert list(json.loads(report.splitlines()[-1])) == ["mle", "rl", "control"]
 
     control = yaml.safe_load(Path("out/control/config.yaml").read_text())
-    fit = json.loads(Path("out/apdc/results.json").read_text())["fit"]
+    fit = json.loads(Path("out/rl/results.json").read_text())["fit"]
     seconds = fit["wall_time_s"] - fit["preparation_s"]
     assert control["trainer"]["max_time"] == f"00:00:00:{round(seconds):02}"
     assert control["model"]["init_args"]["init_from"].endswith("mle/checkpoints/best.ckpt")
 
     assert stepcredit(*command).out == report
-    assert len(calls) == 6
+    assert len(calls) == 7
     stepcredit("test", "--config=out/mle/config.yaml", "--model.search.max_length=1")
     assert stepcredit(*command).out == report
     assert "other settings" in stepcredit(*command, "--seed_everything=2", status=2).err
@@ -178,5 +181,5 @@ def test_a_faulty_recipe_is_refused_before_any_work(stepcredit, text, message):
 @pytest.mark.parametrize("name", ["quickstart", "multi30k", "flickr8k", "gigaword", "gigaword_t5"])
 def test_shipped_recipes_start_rl_from_mle(name):
     stages = [(stage.name, stage.init_from, stage.same_time_as) for stage in read_recipe(name)]
-    control = [("control", "mle", "apdc")] if name in ("quickstart", "multi30k") else []
-    assert stages == [("mle", None, None), ("apdc", "mle", None), *control]
+    paper = [] if name == "quickstart" else [("apdc", "mle", None)]
+    assert stages == [("mle", None, None), ("rl", "mle", None), ("control", "mle", "rl"), *paper]

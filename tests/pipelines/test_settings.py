@@ -18,7 +18,7 @@ from stepcredit.pipelines.settings.config_files import ROOT, read_config, with_b
 from stepcredit.pipelines.settings.mistakes import explain
 from support import CHECKOUT
 
-MANUAL = (CHECKOUT / "docs/configs.md").read_text(encoding="utf-8")
+MANUAL = (CHECKOUT / "docs/reference/configs.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture
