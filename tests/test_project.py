@@ -53,7 +53,7 @@ def test_every_public_name_can_be_imported():
 
 
 def test_every_source_path_that_the_manual_names_exists():
-    pages = CHECKOUT / "README.md", *(CHECKOUT / "docs").glob("*.md")
+    pages = CHECKOUT / "README.md", *(CHECKOUT / "docs").rglob("*.md")
     text = "".join(page.read_text(encoding="utf-8") for page in pages)
     named = set(re.findall(rf"`((?:{'|'.join(PACKAGES)}|tests|scripts)/[\w./-]*)`", text))
     assert "pipelines/cli.py" in named

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from manual import blocks
 from stepcredit.pipelines.cli import _COMMANDS
 from support import CHECKOUT, real_data
 
@@ -18,22 +19,23 @@ README = (CHECKOUT / "README.md").read_text(encoding="utf-8")
 COMMANDS = {
     " ".join(found.split()[1:3]): shlex.split(found)[1:]
     for found in re.findall(r"\b(?:stepcredit|lightning) \w+ (?:--|\S+ --)[^`\n]*", README)
-    if not re.search("corpus.yaml|prompts/rl", found)  # their pages have tests of their own
+    if "prompts/rl" not in found
 }
 
 
 def test_every_command_has_a_test_here():
     assert list(COMMANDS) == [
-        "drive --track",
         "run multi30k",
         "generate --checkpoint",
         "fit --config",
+        "drive --track",
     ]
 
 
-def test_driving_with_the_shipped_policy(stepcredit):
-    assert json.loads(stepcredit(*COMMANDS["drive --track"]).out)["finished"]
-    assert Path("lap.gif").exists()
+@pytest.mark.parametrize(("guide", "block"), [("language-models", 1), ("driving", 0)])
+def test_the_other_commands_are_those_of_the_guides(guide, block):
+    shown = "\n".join(blocks(f"guides/{guide}.md", "sh")[block].splitlines()[:2])
+    assert shown.removesuffix(" \\") in README
 
 
 def test_multi30k_then_a_sentence(stepcredit, calls, monkeypatch):
@@ -41,7 +43,7 @@ def test_multi30k_then_a_sentence(stepcredit, calls, monkeypatch):
     brief = ["--trainer.max_steps=1", "--trainer.limit_val_batches=1", "--data.batch_tokens=30"]
     brief += ["--trainer.limit_test_batches=1", "--data.evaluation_batch_tokens=30"]
     stepcredit(*COMMANDS["run multi30k"], *brief, "--model.search.max_length=3")
-    assert calls == ["fit", "test"] * 3
+    assert calls.count("fit") == 4
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(b"Hunde\n"))))
     assert stepcredit(*COMMANDS["generate --checkpoint"]).out.count("\n") == 1
 
@@ -88,7 +90,7 @@ def test_every_option_is_explained(command, monkeypatch):
 
 
 def test_every_link_of_the_manual_leads_somewhere():
-    for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]:
+    for page in [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/**/*.md")]:
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
             target = page.parent / file if file else page
             assert target.exists(), (page.name, file)

@@ -409,7 +409,7 @@ def test_the_command(stepcredit):
 
 
 def test_the_manuals_example(stepcredit):
-    page = (CHECKOUT / "docs/trajectories.md").read_text(encoding="utf-8")
+    page = (CHECKOUT / "docs/reference/trajectories.md").read_text(encoding="utf-8")
     example = page.split("```csv\n")[1].split("```")[0]
     Path("a.csv").write_text(example)
     stepcredit("trajectory", "a.csv", "b.csv")

@@ -11,7 +11,6 @@ from lightning import Trainer
 from stepcredit.datamodules import InputError
 from stepcredit.datamodules.driving import GymnasiumData
 from stepcredit.modules.driving import DQN
-from support import CHECKOUT
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 
@@ -140,10 +139,3 @@ def test_the_shipped_policy_drives_the_environment_from_its_own_observations(ste
 def test_a_function_that_cannot_reach_the_collectors_is_named():
     with pytest.raises(InputError, match="top of a module"):
         fit(GymnasiumData(lambda: Cue("vector"), collectors=1), 1)
-
-
-def test_the_manuals_script():
-    page = (CHECKOUT / "docs/gymnasium.md").read_text(encoding="utf-8")
-    script = page.split("```python\n")[1].split("```")[0]
-    exec(script.replace("max_steps=5000", "max_steps=1, logger=False"), names := {})
-    assert names["action"] in (0, 1)

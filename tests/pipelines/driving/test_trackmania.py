@@ -359,7 +359,7 @@ def flags(game, *names):
 
 def documented(start):
     """The manual's command."""
-    lines = (CHECKOUT / "docs/trackmania.md").read_text(encoding="utf-8").splitlines()
+    lines = (CHECKOUT / "docs/guides/trackmania.md").read_text(encoding="utf-8").splitlines()
     return shlex.split(next(line for line in lines if line.startswith(start)), comments=True)[1:]
 
 

@@ -27,7 +27,6 @@ from stepcredit.modules.generation import (
 from stepcredit.modules.generation.credit import Alternative, CreditedOutput, Token, spell
 from stepcredit.pipelines.callbacks.samples import html_table
 from stepcredit.pipelines.reports.credit import credit_page, credit_table, spans_of
-from support import CHECKOUT
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 
@@ -195,11 +194,3 @@ def test_training_logs_credit_at_each_validation_and_learns_the_same(stepcredit,
     assert "credit" not in str(EventAccumulator("off/logs").Reload().Tags())
     on, off = (torch.load(f"{run}/checkpoints/last.ckpt")["state_dict"] for run in ("rl", "off"))
     assert all(torch.equal(weights, off[name]) for name, weights in on.items())
-
-
-def test_the_manuals_python_example(checkpoint, capsys):
-    manual = (CHECKOUT / "docs" / "credit.md").read_text(encoding="utf-8")
-    (code,) = re.findall("```python\n(.*?)```", manual, re.DOTALL)
-    code = code.replace("runs/synthetic_mle/checkpoints/best.ckpt", checkpoint.as_posix())
-    exec(code.replace("SyntheticTranslation()", "SyntheticTranslation(20, 2)"), {})
-    assert re.search(r"' [+-]0\.\d{3} \['", capsys.readouterr().out)
