@@ -35,6 +35,7 @@ def cluster():
         patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
         patch.setenv("RAY_TMPDIR", folder)  # pytest's are too long for a socket's name
         patch.setenv("RAY_enable_worker_prestart", "0")
+        pytest.importorskip("ray")  # only now, as it reads those variables once
         from ray._private import node, ray_constants
         from ray.cluster_utils import Cluster
 
