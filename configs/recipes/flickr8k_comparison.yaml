@@ -1,4 +1,4 @@
-# The paper's Table 2 on Flickr8k, with a control and the prior as printed.
+# The paper's Table 2 on Flickr8k, with a control, our estimators and the prior as printed.
 # Every method starts from one MLE model, trains for five minutes, and may choose between two
 # learning rates on validation.
 #   stepcredit run flickr8k_comparison --output runs/flickr8k_comparison --jobs 2
@@ -17,11 +17,20 @@ stages:
       trainer.val_check_interval: "00:00:01:35"
     tune: {model.optimizer.learning_rate: [2.0e-4, 7.5e-4]}  # the higher is about where mle ends
     seeds: [1, 2, 3]
-  mixer:
+  rl:
     <<: &method
       init_from: mle
       set: *time
       tune: {model.optimizer.learning_rate: [1.0e-4, 3.0e-4]}  # 1.2e-3 needs far longer to pay
+    config: captioning/flickr8k_rl
+    seeds: [1, 2, 3]
+  group:
+    <<: *method
+    config: captioning/flickr8k_rl
+    set: {<<: *time, model.estimator: group, model.samples: 4}
+    seeds: [1, 2, 3]
+  mixer:
+    <<: *method
     config: [captioning/flickr8k_apdc, overlays/mixer]
   scst:
     <<: *method

@@ -1,4 +1,4 @@
-# The paper's Table 3 on Gigaword, with a control and the prior as printed.
+# The paper's Table 3 on Gigaword, with a control, our estimators and the prior as printed.
 # Every method starts from one MLE model, trains for five minutes, and may choose between two
 # learning rates on validation.
 #   stepcredit run gigaword_comparison --output runs/gigaword_comparison --jobs 2
@@ -18,11 +18,20 @@ stages:
       model.label_smoothing: 0.0  # as mle has
     tune: {model.optimizer.learning_rate: [2.5e-4, 1.0e-3]}  # the higher is about where mle ends
     seeds: [1, 2, 3]
-  mixer:
+  rl:
     <<: &method
       init_from: mle
       set: *time
       tune: {model.optimizer.learning_rate: [1.5e-4, 5.0e-4]}
+    config: summarization/gigaword_rl
+    seeds: [1, 2, 3]
+  group:
+    <<: *method
+    config: summarization/gigaword_rl
+    set: {<<: *time, model.estimator: group, model.samples: 4}
+    seeds: [1, 2, 3]
+  mixer:
+    <<: *method
     config: [summarization/gigaword_apdc, overlays/mixer]
   scst:
     <<: *method

@@ -1,4 +1,4 @@
-# The paper's Table 1 on Multi30k, with a control and the prior as printed.
+# The paper's Table 1 on Multi30k, with a control, our estimators and the prior as printed.
 # Every method starts from one MLE model, trains for five minutes, and may choose between two
 # learning rates on validation.
 #   stepcredit run multi30k_comparison --output runs/multi30k_comparison --jobs 2
@@ -16,11 +16,20 @@ stages:
       trainer.val_check_interval: "00:00:01:35"
     tune: {model.optimizer.learning_rate: [2.0e-4, 8.5e-4]}  # the higher is about where mle ends
     seeds: [1, 2, 3]
-  mixer:
+  rl:
     <<: &method
       init_from: mle
       set: *time
       tune: {model.optimizer.learning_rate: [5.0e-5, 2.0e-4]}
+    config: translation/multi30k_rl
+    seeds: [1, 2, 3]
+  group:
+    <<: *method
+    config: translation/multi30k_rl
+    set: {<<: *time, model.estimator: group, model.samples: 4}
+    seeds: [1, 2, 3]
+  mixer:
+    <<: *method
     config: [translation/multi30k_apdc, overlays/mixer]
   scst:
     <<: *method

@@ -73,4 +73,4 @@ def test_a_comparison_gives_every_method_the_same_start_time_and_tuning(task):
     }
     assert terms == {(mle.name, "00:00:05:00", 2)}
     seeded = {stage.kind for stage in stages if stage.settings.get("seed_everything") == 3}
-    assert seeded == {"control", "scst", "apg", "apg_pdc", "apg_apdc"}
+    assert seeded == {"control", "rl", "group", "scst", "apg", "apg_pdc", "apg_apdc"}
