@@ -146,10 +146,10 @@ class GenerationData(LightningDataModule, ABC):
                 self.held_out(split)
             elif self.trainer is None or self.trainer.is_global_zero:
                 counts = self.training_pairs.counts
-                log.info(
-                    f"Training on {counts['kept']:,} pairs ({self.description}); skipped "
-                    f"{self._skipped(counts)}."
-                )
+                unit = f"pairs ({self.description})" if self.needs_references else "prompts"
+                skipped = f"; skipped {self._skipped(counts)}"
+                skipped *= bool(counts["empty"] or counts["too_long"])
+                log.info(f"Training on {counts['kept']:,} {unit}{skipped}.")
 
     @cached_property
     def run_seed(self) -> int:
@@ -162,8 +162,8 @@ class GenerationData(LightningDataModule, ABC):
         if self._model is not None and (trained := self._model.trained_vocabulary()):
             if self.needs_references:  # `Prompts` shows no such settings
                 log.info(
-                    f"Keeping the model's vocabulary of {len(trained):,} tokens, so the data's "
-                    "vocabulary_size, words and character_coverage do not apply."
+                    f"Keeping the model's vocabulary of {len(trained):,} tokens, and not "
+                    "learning one from the data."
                 )
             return trained
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, cast
 
 import torch.distributed
 from lightning import Callback, LightningModule, Trainer
+from tqdm import tqdm
 
 from ...datamodules.common.errors import require, require_non_negative
 from ...datamodules.common.writing import write_atomically
@@ -226,4 +227,6 @@ def _report_cuts(cuts: dict[str, float], split: str) -> None:
     ]
     if shares:
         mend = " Longer outputs need a higher model.search.max_length or max_length_ratio."
-        log.warning(f"Length limits cut {' and '.join(shares)}.{mend * (cuts['cut_outputs'] > 0)}")
+        mend *= cuts["cut_outputs"] > 0
+        with tqdm.external_write_mode():  # or it would land in the progress bar
+            log.warning(f"Length limits cut {' and '.join(shares)}.{mend}")

@@ -1,6 +1,7 @@
 """`fit`, `validate`, `test` and `predict`: LightningCLI, with one folder per run."""
 
 import json
+import logging
 import os
 import signal
 import sys
@@ -19,11 +20,14 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 from ...datamodules.common.errors import InputError
 from ...datamodules.common.lightning_internals import SharedClock
 from ..callbacks import slurm
+from ..callbacks.checkpoints import Checkpoints
 from ..callbacks.interruption import Interruption
 from ..callbacks.results import Results
 from ..callbacks.save_config import SaveConfig
 from ..noise import silence_lightning_noise
 from ..settings.run_selection import RunCLI
+
+log = logging.getLogger(__name__)
 
 
 def main(command: str, arguments: list[str]) -> None:
@@ -40,6 +44,8 @@ def main(command: str, arguments: list[str]) -> None:
             raise
         raise InputError(str(error)) from error
     if cli.results.written is not None:
+        if summary := cli.summary(cli.results.written):
+            log.info(summary)
         print(json.dumps(cli.results.written))
 
 
@@ -106,6 +112,22 @@ class TrainingCLI(RunCLI):
 
     def predict(self, **arguments: Any) -> None:
         self._call(self.trainer.predict, **arguments)
+
+    def summary(self, results: dict[str, Any]) -> str:
+        """One line for a person, as the JSON is for programs."""
+        if self.subcommand != "fit":
+            split = "test" if self.subcommand == "test" else "validation"
+            metrics = results[split]["metrics"].items()
+            shown = (f"{k} {v:.4g}" for k, v in metrics if v or not k.startswith("cut_"))
+            return f"Scores on the {split} set: {', '.join(shown)}"
+        saver, history = self.trainer.checkpoint_callback, results["fit"]["history"]
+        if not isinstance(saver, Checkpoints) or not saver.monitor or saver.best_score is None:
+            return ""
+        first = history[0] if history and history[0]["step"] == 0 else {}
+        before = first.get(saver.monitor.removeprefix("val/"))
+        start = "" if before is None else f" (it was {before:.4g} at the start)"
+        best = f"{saver.monitor} is {saver.best_score:.4g} at step {saver.best_step:,}"
+        return f"The best {best}{start}, in {self.folder.best}"
 
     @contextmanager
     def _training_here(self) -> Iterator[None]:

@@ -50,7 +50,7 @@ def check_characters(
                 f"{_LOST_CHARACTERS:.0%} in all. Set model.network.name to a model for this "
                 "language, such as google/mt5-small, or train a Transformer from scratch."
             )
-        log.warning(problem)
+        log.warning(f"{problem} (the run goes on without them)")
 
 
 def check_training_characters(

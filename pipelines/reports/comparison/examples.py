@@ -27,7 +27,9 @@ class Examples(NamedTuple):
 
 def examples_of(run: Run, metric: str) -> Examples | None:
     """Take a score apart. Return None if the folder's files do not add up to it."""
-    if run.outputs:
+    if run.outputs and metric.partition("/")[0] == "reward":
+        found = _rewards([output.get(metric) for output in run.outputs])
+    elif run.outputs:
         found = _sentences(run, metric)
     elif "laps" in run.test:
         found = _laps(run, metric)
@@ -43,6 +45,14 @@ def examples_of(run: Run, metric: str) -> Examples | None:
 
 def _means(keys: Sequence[Hashable], values: Sequence[float]) -> Examples:
     return Examples(tuple(keys), np.array(values, float)[:, None], lambda mean: float(mean[0]))
+
+
+def _rewards(rewards: list[Any]) -> Examples | None:
+    """An output to which the reward does not apply is left out of the mean."""
+    rows = np.array([(r, 1) if isinstance(r, int | float) else (0, 0) for r in rewards], float)
+    if not rows[:, 1].any():
+        return None
+    return Examples(tuple(range(len(rows))), rows, lambda mean: float(mean[0] / (mean[1] or 1)))
 
 
 def _episodes(episodes: list[dict[str, float]]) -> Examples:

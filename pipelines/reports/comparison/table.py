@@ -110,7 +110,8 @@ def _metrics(runs: list[Run], wanted: str | None) -> tuple[str, list[str]]:
     shared = [name for name in first.scores if all(name in run.scores for run in runs)]
     require(bool(shared), "These runs have no metric in common. Test them alike.")
     require(wanted is None or wanted in shared, f"The metric must be one of {shared}.")
-    signed = [name for name in shared if name in (*first.signatures, TRAINING_SCORE)] or shared
+    signed = [name for name in shared if name in (*first.signatures, TRAINING_SCORE)]
+    signed = signed or [name for name in shared if any(run.scores[name] for run in runs)] or shared
     metric = wanted or (first.monitor if first.monitor in shared else signed[0])
     return metric, list(dict.fromkeys([*signed, metric]))
 
@@ -145,8 +146,8 @@ def _notes(variants: list[Variant], without_interval: list[str]) -> list[str]:
         )
     if without_interval:
         notes.append(
-            f"No interval for {', '.join(without_interval)}: the folders hold no two examples "
-            "that add up to this score."
+            f"No interval for {', '.join(without_interval)}: it needs this metric for each of two "
+            "or more test examples, and the run folders do not have that."
         )
     if len(beams := {run.test["beam_size"] for run in runs if "beam_size" in run.test}) > 1:
         notes.append(f"The beam sizes differ: {sorted(beams)}.")

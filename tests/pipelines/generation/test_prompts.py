@@ -71,8 +71,11 @@ def test_one_command_is_a_run_that_learns_resumes_and_compares(stepcredit):
 
     resumed = stepcredit(*FIT, "--ckpt_path=last", "--trainer.max_steps=22")
     assert results(resumed)["fit"]["steps"] == 22
+    assert f"(it was {before:.4g} at the start), in runs/rl/checkpoints/best.ckpt" in resumed.err
     own = "--config=runs/rl/config.yaml", "--data.test=dev.jsonl"
-    after = results(stepcredit("test", *own))["test"]["metrics"]["reward"]
+    tested = stepcredit("test", *own)
+    after = results(tested)["test"]["metrics"]["reward"]
+    assert f"reward {after:.4g}" in tested.err.splitlines()[-1]
     assert after == max(entry["reward"] for entry in results(resumed)["fit"]["history"]) > before
     records = list(map(json.loads, Path("runs/rl/test.jsonl").read_text().splitlines()))
     assert [record["source"] for record in records] == [row["prompt"] for row in ROWS[:2]]
@@ -84,6 +87,7 @@ def test_one_command_is_a_run_that_learns_resumes_and_compares(stepcredit):
     assert predicted == [row | {"output": text} for row, text in zip(ROWS, outputs, strict=False)]
     compared = stepcredit("compare", "runs/untouched", "runs/rl")
     assert "reward" in compared.out
+    assert "No interval" not in compared.out
 
 
 @pytest.mark.parametrize("kind", ["all weights", "encoder-decoder", "bfloat16", "mixed"])
