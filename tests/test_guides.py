@@ -63,12 +63,14 @@ def test_translation(stepcredit, capfd):
         Path(f"{split}.de").write_text("ein Hund\neine Katze\n")
         Path(f"{split}.en").write_text("a dog\na cat\n")
     small = [("SyntheticTranslation()", "SyntheticTranslation(20, 2, batch_tokens=20)")]
-    _, rl, tested, translated, scored, _ = follow("guides/translation.md", stepcredit, BRIEF, small)
+    _, rl, tested, translated, scored, *_ = follow(
+        "guides/translation.md", stepcredit, BRIEF, small
+    )
     assert last_json(rl)["fit"]["algorithm"] == "Paired"
     assert translated.count("\n") == 2
     assert last_json(scored)["signature"] in str(last_json(tested)["test"])
     assert capfd.readouterr().out.splitlines()[-1].startswith("[")
-    weights = torch.load("runs/pretrained/checkpoints/last.ckpt")["state_dict"]
+    weights = torch.load("runs/pretrained-rl/checkpoints/last.ckpt")["state_dict"]
     assert all("lora_" in name for name in weights)
 
 
@@ -96,7 +98,7 @@ def test_summarization(stepcredit):
         return BRIEF
 
     Path("new.txt").write_text("the dog sleeps\n")
-    _, _, tested, summary, _, pointer = follow("guides/summarization.md", stepcredit, brief)
+    _, _, tested, summary, *_, pointer = follow("guides/summarization.md", stepcredit, brief)
     assert "rougeLsum" in last_json(tested)["test"]["metrics"]
     assert summary.count("\n") == 1
     assert "rougeL" in last_json(pointer)["fit"]["history"][0]
