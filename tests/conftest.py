@@ -54,6 +54,7 @@ class Outcome(NamedTuple):
 def call_main(arguments):
     """The real entry point, in this process to spare the imports, with its traces removed."""
     log = logging.getLogger("stepcredit")
+    logging_before = log.handlers, log.propagate  # a recipe's commands are calls within a call
     interrupt = signal.getsignal(signal.SIGINT)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "argv", ["stepcredit", *map(str, arguments)])
@@ -63,7 +64,7 @@ def call_main(arguments):
         except SystemExit as stop:
             return stop.code
         finally:
-            log.handlers, log.propagate = [], True
+            log.handlers, log.propagate = logging_before
             signal.signal(signal.SIGINT, interrupt)
     return 0
 

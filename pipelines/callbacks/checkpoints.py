@@ -133,8 +133,9 @@ class Checkpoints(Checkpoint):
             self._write(trainer, folder_of(trainer).last)
             resume = " Then resume with --ckpt_path last."
         raise InputError(
-            f"checkpoints.monitor is {self.monitor!r}, which nothing logs. Choose from "
-            f"{list(trainer.callback_metrics)}, or add the callback that logs it.{resume}"
+            f"The best checkpoint is to be chosen by {self.monitor!r}, but nothing logs that. Set "
+            f"checkpoints.monitor to one of {list(trainer.callback_metrics)}, or add the callback "
+            f"that logs it.{resume}"
         )
 
     def _save(self, trainer: Trainer, score: float | None) -> None:

@@ -32,7 +32,8 @@ class _Checks:
     ) -> None:
         self.curve: Curve = []
         self._rows, self._answer = questions(options.validation_prompts, seed=0), answer
-        self._count, self._interval = options.checks, minutes / options.checks
+        self._count: int = options.checks
+        self._interval = minutes / options.checks
         self._started = now()
 
     def after(self, updates: int) -> bool:
@@ -97,7 +98,7 @@ def trl_curve(options: Namespace, side: str, rate: float, seed: int) -> Curve:
         def on_train_begin(self, *_: Any, **__: Any) -> None:
             self.checks = _Checks(options, options.minutes, answer)
 
-        def on_step_end(self, _: Any, state: Any, control: Any, **__: Any) -> None:
+        def on_step_end(self, args: Any, state: Any, control: Any, **__: Any) -> None:
             control.should_training_stop = self.checks.after(state.global_step)
 
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):

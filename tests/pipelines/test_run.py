@@ -22,7 +22,8 @@ def test_every_setting_of_a_shipped_recipe_is_known(stepcredit, recipe):
     one_of_each = {(stage.kind, bool(stage.tuned)): stage for stage in read_recipe(recipe)}
     for stage in {repr((s.configs, list(s.settings))): s for s in one_of_each.values()}.values():
         configs = (f"--config={path}" for path in stage.configs)
-        settings = (f"--{key}={json.dumps(value)}" for key, value in stage.settings.items())
+        texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in stage.settings.items()}
+        settings = (f"--{key}={text}" for key, text in texts.items())
         assert "class_path" in stepcredit("fit", *configs, *settings, "--print_config").out
 
 

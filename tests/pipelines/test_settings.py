@@ -230,7 +230,7 @@ def test_an_optimizer_gets_the_weights_of_init_from(stepcredit, tiny_apdc, check
 def test_a_scheduler_alone_schedules_the_models_optimizer(stepcredit, tiny_mle):
     plateau = "--lr_scheduler=ReduceLROnPlateau", "--lr_scheduler.monitor=val/cross_entropy"
     rising = "--lr_scheduler.mode=max", "--lr_scheduler.patience=0"  # the loss never does
-    stepcredit("fit", *tiny_mle, *plateau, *rising)
+    stepcredit("fit", *tiny_mle, *plateau, *rising, "--trainer.max_epochs=3")
     assert last_group("runs/synthetic_mle")["lr"] in (pytest.approx(6e-4), pytest.approx(6e-5))
 
 

@@ -125,7 +125,7 @@ def test_init_from_keeps_the_checkpoints_vocabulary_on_other_data(stepcredit, ch
     assert "Set model.network to null" in refused.err
     outcome = stepcredit("fit", "--config=translation/mle", *data, *start, "--model.network=null")
     assert "Training on 4 pairs" in outcome.err
-    assert "vocabulary_size, words and character_coverage do not apply" in outcome.err
+    assert "Keeping the model's vocabulary of 800 tokens" in outcome.err
     new, old = (torch.load(p)["stepcredit"] for p in ("runs/mle/checkpoints/last.ckpt", checkpoint))
     assert torch.equal(new["vocabulary"]["model"], old["vocabulary"]["model"])
 

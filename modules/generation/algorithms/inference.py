@@ -115,7 +115,7 @@ class Inference(Resumable):
             mend = " and max_length_ratio, or split long lines to be translated" * has_ratio
             log.warning(
                 f"{len(cut):,} output(s) stop at the length limit, first on line {min(cut) + 1}. "
-                f"Raise max_length{mend}."
+                f"For longer ones, raise the search's max_length{mend}."
             )
         return outputs
 

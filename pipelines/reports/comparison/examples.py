@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....modules.metrics.scores import References, plain_texts
-from .runs import TRAINING_SCORE, Run
+from .runs import TRAINING_SCORE, Run, is_reward
 
 Floats = NDArray[np.float64]
 
@@ -27,7 +27,7 @@ class Examples(NamedTuple):
 
 def examples_of(run: Run, metric: str) -> Examples | None:
     """Take a score apart. Return None if the folder's files do not add up to it."""
-    if run.outputs and metric.partition("/")[0] == "reward":
+    if run.outputs and is_reward(metric):
         found = _rewards([output.get(metric) for output in run.outputs])
     elif run.outputs:
         found = _sentences(run, metric)

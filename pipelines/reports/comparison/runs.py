@@ -15,6 +15,11 @@ from ..run_folder import RESULTS_FORMAT, RunFolder
 TRAINING_SCORE = "training_score"  # the mean of a game's last training episodes, as papers give it
 
 
+def is_reward(metric: str) -> bool:
+    """Whether a metric is the reward or one of its parts."""
+    return metric.partition("/")[0] == "reward"
+
+
 class Run:
     """Read a run folder's config, scores, history and outputs."""
 
@@ -66,13 +71,14 @@ class Run:
 
     @cached_property
     def outputs(self) -> list[dict[str, Any]]:
-        """The source, references and hypothesis of each test example; none for an agent."""
+        """Each test example's source, references, hypothesis and rewards; none for an agent."""
         path = self.folder.outputs("test")
         if "examples" not in self.test or not path.exists():
             return []
         with self.reading(path):
             records = (json.loads(line) for line in read_lines(path) if line)
-            return [{k: r[k] for k in ("source", "references", "hypothesis")} for r in records]
+            texts = "source", "references", "hypothesis"
+            return [{k: r[k] for k in (*texts, *filter(is_reward, r))} for r in records]
 
     def episodes(self, split: str) -> list[dict[str, float]]:
         """Read each episode's step, score and emulator seed. Only text games have any."""

@@ -90,13 +90,14 @@ def test_one_command_is_a_run_that_learns_resumes_and_compares(stepcredit):
     assert "No interval" not in compared.out
 
 
-@pytest.mark.parametrize("kind", ["all weights", "encoder-decoder", "bfloat16", "mixed"])
+@pytest.mark.parametrize("kind", ["all weights", "encoder-decoder", "bfloat16", "mixed", "paired"])
 def test_the_same_config_trains(stepcredit, kind):
     option = {
         "all weights": "--model.network.lora null",
         "encoder-decoder": f"--model.network.name={tiny_models.t5(Path('t5'))}",
         "bfloat16": "--model.network.dtype=bfloat16",
         "mixed": "--trainer.precision=bf16-mixed",
+        "paired": "--model Paired",
     }[kind].split()
     stepcredit(*FIT, *option, "--model.kl_weight=0.1")
     stepcredit(*FIT, *option, "--model.kl_weight=0.1", "--ckpt_path=last", "--trainer.max_steps=3")
