@@ -100,6 +100,8 @@ class _Checker:
         if isinstance(value, list) and items:
             for item in value:
                 self._check(name, items[0], item)
+        elif isinstance(value, str) and get_origin(hint) is type:
+            _find_class(name, hint, list(get_args(hint)), value)
         elif (value is None and classes) or any(accepts(member, value) for member in plain):
             return
         elif isinstance(value, dict) and not classes and items and is_configured(items[0]):

@@ -54,6 +54,12 @@ def test_a_stored_run_resumes(stepcredit, family):
     assert {int(state["step"]) for state in optimizer["state"].values()} == {22}
 
 
+def test_a_stored_driving_run_resumes_from_the_config_that_it_wrote(stepcredit):
+    """That config names the simulator's class by its path."""
+    resume(stepcredit, "driving_run", STORED / "driving.ckpt")
+    assert torch.load("run/checkpoints/last.ckpt")["global_step"] == 22
+
+
 @pytest.mark.parametrize("config", ["pretrained.yaml", "pretrained_run.yaml"])
 def test_a_stored_pretrained_model_keeps_its_search_and_resumes(stepcredit, config):
     """The second config is the one that its run wrote. Its BART's own config forces an end."""

@@ -292,3 +292,12 @@ def test_a_prompt_stays_text_as_it_was_typed(stepcredit, prompt):
         8,
         32,
     )
+
+
+@pytest.mark.parametrize(
+    ("game", "cause"), [("json.Meadow", "no attribute"), ("my_gam.Meadow", "No module named")]
+)
+def test_a_class_that_cannot_be_imported_is_named_with_the_cause(stepcredit, game, cause):
+    refused = stepcredit("fit", "-c=driving/dqn", f"--data.game={game}", status=2).err
+    assert f"data.game cannot be {game}" in refused
+    assert cause in refused

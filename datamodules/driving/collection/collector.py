@@ -11,7 +11,7 @@ from ...common.replay.prioritized import TimeSteps
 from ..race.game import Game
 from ..race.races import Outcome, Races, Round
 from ..race.sensors import Sensors
-from ..simulator.simulator import Simulator
+from ..simulator import Simulator
 from ..tracks.lines import Ints
 from ..tracks.track import Track
 from .exploration import Explorer, Strategy

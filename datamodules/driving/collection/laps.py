@@ -7,7 +7,7 @@ import numpy as np
 from ..race.game import STEP_S, Game
 from ..race.races import Outcome, Races, Round
 from ..race.sensors import Sensors
-from ..simulator.simulator import Simulator
+from ..simulator import Simulator
 from ..tracks.lines import Floats
 from ..tracks.track import Track
 from .collector import Policy
