@@ -14,6 +14,10 @@ CHECKOUT = Path(__file__).parent.parent
 REAL_DATA = os.environ.get("STEPCREDIT_DATA")
 END = Vocabulary.end
 
+needs_newer_torch = pytest.mark.skipif(
+    torch.__version__ < "2.7", reason="PyTorch 2.6 cannot shard on a CPU or trace `transformers`"
+)
+
 if find_spec("pycocoevalcap"):  # scripts/check-gpu runs its tests without it
     from stepcredit.modules.metrics.java import has_java
 

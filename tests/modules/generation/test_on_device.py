@@ -19,7 +19,7 @@ from stepcredit.modules.generation import GRPO, MLE, ChrF, Pretrained, Rollouts,
 from stepcredit.modules.generation.networks.layers import without_dropout
 from stepcredit.modules.generation.networks.pretrained.layers import checkpoint_activations
 from stepcredit.pipelines.strategies import FullySharded
-from support import sources
+from support import needs_newer_torch, sources
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 ROWS = [{"prompt": text, "reference": text} for text in ("the dog", "a cat runs")]
@@ -44,6 +44,7 @@ def test_the_tree_draws_what_the_models_own_forward_pass_prefers_in_bfloat16(tmp
         assert (logits.amax(1) - drawn).max() < 0.1 * logits.std()
 
 
+@needs_newer_torch
 @torch.no_grad()
 def test_a_compiled_model_is_traced_twice_in_a_decode_with_forks(tmp_path):
     network = loaded(tmp_path, dtype="bfloat16", num_hidden_layers=1).to(DEVICE).eval()
@@ -98,6 +99,7 @@ def fit():
         torch.distributed.destroy_process_group()
 
 
+@needs_newer_torch
 def test_a_model_that_trained_sharded_in_bfloat16_is_whole_afterwards(tmp_path, fit):
     network = loaded(tmp_path / "model")
     own, before = network.model, copy.deepcopy(network.state_dict())

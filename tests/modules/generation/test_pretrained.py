@@ -101,7 +101,7 @@ def test_the_cross_entropy_is_the_models_own_loss(folder):
 def test_after_both_stages_plain_transformers_gives_the_same_outputs(folder, rules, stepcredit):
     seed_everything(0)
     search = Search(max_length=8, max_length_ratio=None, **rules)
-    fit(MLE(Pretrained(folder, prompt="a "), optimizer=Optimizer(1e-2, 1, "none")), 50)
+    fit(MLE(Pretrained(folder, prompt="a "), optimizer=Optimizer(5e-3, 1, "none")), 80)
     shutil.rmtree(folder)
     correction = Correction(Prior(embeddings=FastText(dimensions=8)))
     model = APG(init_from="model.ckpt", rollouts=Rollouts(2), correction=correction, search=search)

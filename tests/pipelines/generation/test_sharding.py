@@ -16,6 +16,9 @@ import probes
 import tiny_language_models
 import tiny_models
 from probes import probe
+from support import needs_newer_torch
+
+pytestmark = needs_newer_torch
 
 ON_CPUS = "--trainer.accelerator=cpu", "--trainer.precision=32-true"
 ALONE = "--trainer.strategy=auto", "--trainer.devices=1"
