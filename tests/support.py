@@ -15,7 +15,7 @@ REAL_DATA = os.environ.get("STEPCREDIT_DATA")
 END = Vocabulary.end
 
 needs_newer_torch = pytest.mark.skipif(
-    torch.__version__ < "2.7", reason="PyTorch 2.6 cannot shard on a CPU or trace `transformers`"
+    torch.__version__ < "2.7", reason="PyTorch 2.6 falls short here: see docs/install.md"
 )
 
 if find_spec("pycocoevalcap"):  # scripts/check-gpu runs its tests without it

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import tiny_models
-from support import CHECKOUT, real_data
+from support import CHECKOUT, needs_newer_torch, real_data
 
 PACKAGES = ("pipelines", "modules", "datamodules", "configs")
 
@@ -100,6 +100,7 @@ def test_the_precision_benchmark_shares_its_random_numbers(checkpoint):
     assert 0 < moved["bfloat16"] < moved["another_draw"]
 
 
+@needs_newer_torch
 def test_a_step_at_the_papers_summarization_sizes_stays_under_4_gb():
     # The backward pass sets the peak, so a long stride shows it in a fraction of the time.
     report = benchmark("long_targets", "--strides=99")

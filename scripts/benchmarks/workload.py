@@ -112,7 +112,7 @@ def data_of(checkpoint: str, config: str | None) -> GenerationData:
     parser = jsonargparse.ArgumentParser()
     parser.add_subclass_arguments(GenerationData, "data")
     parsed = parser.parse_object({"data": read_config(find_config(name))["data"]})
-    data: GenerationData = parser.instantiate(parsed).data
+    data: GenerationData = parser.instantiate_classes(parsed).data
     return data
 
 

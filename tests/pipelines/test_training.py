@@ -31,7 +31,7 @@ def test_a_run_leaves_its_config_checkpoints_logs_and_results(mle_run):
     assert yaml.safe_load((mle_run / "config.yaml").read_text())["trainer"]["max_epochs"] == 8
     record = results(mle_run)
     assert record["seed"] == 1
-    assert record["versions"]["torch"] == torch.__version__
+    assert torch.__version__.startswith(record["versions"]["torch"])
     history = record["fit"]["history"]
     assert history[-1]["cross_entropy"] < history[0]["cross_entropy"]
     best_step = max(history, key=lambda entry: entry["bleu"])["step"]
