@@ -130,7 +130,7 @@ def test_apg_teaches_a_pretrained_model():
         SOURCES
     )
     model = APG(init_from="model.ckpt", optimizer=Optimizer(5e-3, 1, "none"), search=search)
-    after = fit(model, 80).generate(SOURCES)
+    after = fit(model, 160).generate(SOURCES)
     right = [sum(map(str.__eq__, outputs, TARGETS)) for outputs in (before, after)]
     assert right[1] >= right[0] + 3, right
 
