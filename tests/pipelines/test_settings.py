@@ -187,7 +187,7 @@ def test_every_form_of_a_union_is_told_apart_from_a_mistake():
 @pytest.mark.parametrize(
     ("command", "answer"),
     [
-        ("score --metric blue", "Did you mean bleu?"),
+        ("score --metric blue", "meant 'bleu'?" if sys.version_info >= (3, 15) else "mean bleu?"),
         ("trajectory a b --plt a.png", "Did you mean --plot?"),
         ("trackmania check --prot 1", "Did you mean --port?"),
     ],
