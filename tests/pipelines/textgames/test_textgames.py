@@ -210,7 +210,8 @@ def test_ctrl_c_saves_and_leaves_no_process():
         while not Path("runs/sac/checkpoints/last.ckpt").exists() and fit.poll() is None:
             time.sleep(0.05)
         session = ["pgrep", "--session", str(fit.pid)]
-        assert len(subprocess.check_output(session).split()) == 3
+        # The learner and two games. Newer Pythons add a resource tracker.
+        assert len(subprocess.check_output(session).split()) in (3, 4)
         os.killpg(fit.pid, signal.SIGINT)  # as a terminal does
         messages = fit.communicate()[1]
     assert "To resume" in messages
