@@ -216,7 +216,10 @@ def test_ctrl_c_saves_and_leaves_no_process():
         messages = fit.communicate()[1]
     assert "To resume" in messages
     assert "Traceback" not in messages
-    assert subprocess.run(session).returncode == 1
+    deadline = time.monotonic() + 10  # the tracker ends only once it sees that the learner has
+    while subprocess.run(session).returncode == 0:
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
     assert saved("runs/sac")["global_step"] >= 6
 
 
