@@ -2,6 +2,9 @@
 #   lightning fit --config translation/multi30k_rl \
 #     --model.init_from runs/multi30k_mle/checkpoints/best.ckpt
 extends: translation/rl
+model:
+  init_args:
+    optimizer: {learning_rate: 5.0e-5}
 data:
   class_path: stepcredit.datamodules.generation.Multi30k
   init_args: {direction: de-en}
