@@ -1,5 +1,6 @@
 """A recipe: the stages of an experiment, and what each starts from."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -34,6 +35,14 @@ class Stage:
     def needs(self) -> set[str]:
         starts = {name for name in (self.init_from, self.same_time_as) if name}
         return starts | {trial.name for trial in self.trials}
+
+    def options(self) -> list[str]:
+        """Its configs and settings, as they would be typed after `fit`."""
+        options = [f"--config={path}" for path in self.configs]
+        for key, value in self.settings.items():
+            text = value if isinstance(value, str) else json.dumps(value, default=str)
+            options.append(f"--{key}={text}")
+        return options
 
 
 def read_recipe(name: str) -> list[Stage]:

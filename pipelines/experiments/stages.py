@@ -81,10 +81,7 @@ class Experiment:
             self.jobs.call(["credit", f"--checkpoint={folder.best}", f"--output={page}"], log_file)
 
     def _arguments(self, stage: Stage) -> list[str]:
-        arguments = [f"--config={path}" for path in stage.configs]
-        for key, value in stage.settings.items():
-            text = value if isinstance(value, str) else json.dumps(value, default=str)
-            arguments.append(f"--{key}={text}")
+        arguments = stage.options()
         arguments += [f"{CONFIG_IN_PLACE}={path}" for path in self.overlays] + self.overrides
         arguments.append(f"--trainer.default_root_dir={self.folder(stage.name).path}")
         if stage.init_from:

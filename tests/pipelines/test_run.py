@@ -21,10 +21,7 @@ SMALL_DATA = "--data.train_pairs=100", "--data.held_out_pairs=5"
 def test_every_setting_of_a_shipped_recipe_is_known(stepcredit, recipe):
     one_of_each = {(stage.kind, bool(stage.tuned)): stage for stage in read_recipe(recipe)}
     for stage in {repr((s.configs, list(s.settings))): s for s in one_of_each.values()}.values():
-        configs = (f"--config={path}" for path in stage.configs)
-        texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in stage.settings.items()}
-        settings = (f"--{key}={text}" for key, text in texts.items())
-        assert "class_path" in stepcredit("fit", *configs, *settings, "--print_config").out
+        assert "class_path" in stepcredit("fit", *stage.options(), "--print_config").out
 
 
 def test_the_quickstart_recipe_reports_and_carries_on(stepcredit, calls):
