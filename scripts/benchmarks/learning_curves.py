@@ -84,15 +84,18 @@ def trl_curve(options: Namespace, side: str, rate: float, seed: int) -> Curve:
     seed_everything(seed, verbose=False)
 
     def answer(prompts: list[Any]) -> list[str]:
-        tokenizer, outputs = trainer.processing_class, []
-        for prompt in prompts:
-            given = tokenizer.apply_chat_template(
-                prompt, add_generation_prompt=True, return_tensors="pt", return_dict=True
-            )
-            ids = trainer.model.generate(**given, do_sample=False, max_new_tokens=_OUTPUT_TOKENS)
-            new = ids[0, given["input_ids"].shape[1] :]
-            outputs.append(tokenizer.decode(new, skip_special_tokens=True))
-        return outputs
+        tokenizer = trainer.processing_class
+        given = tokenizer.apply_chat_template(
+            prompts,
+            add_generation_prompt=True,
+            padding=True,
+            return_tensors="pt",
+            return_dict=True,
+            tokenizer_kwargs={"padding_side": "left"},
+        )
+        ids = trainer.model.generate(**given, do_sample=False, max_new_tokens=_OUTPUT_TOKENS)
+        new = ids[:, given["input_ids"].shape[1] :]
+        return list(tokenizer.batch_decode(new, skip_special_tokens=True))
 
     class Checking(transformers.TrainerCallback):
         def on_train_begin(self, *_: Any, **__: Any) -> None:
