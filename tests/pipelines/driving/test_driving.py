@@ -28,9 +28,10 @@ def saved(folder):
 
 def test_the_default_config_learns_to_finish_unseen_circuits(stepcredit):
     options = "--data.collectors=0", "--data.generated=10", "--data.epoch_updates=1000"
-    stepcredit("fit", "-c=driving/dqn", *options, "--trainer.max_steps=3000")
+    # Until the rate has fallen, the laps that it fails depend on the processor's rounding.
+    schedule = "--model.halving_updates=1200", "--trainer.max_steps=4000"
+    stepcredit("fit", "-c=driving/dqn", *options, *schedule)
     tested = json.loads(stepcredit("test", "-c=runs/dqn/config.yaml").out)["test"]
-    # So early, which of the six it fails on depends on the processor's rounding.
     clean = [lap for lap in tested["laps"] if lap["finished"] and not lap["respawns"]]
     assert len(clean) >= 4
     assert tested["metrics"]["pace"] > 0.4
