@@ -9,14 +9,14 @@ model:
       init_args: {with_status: true}
     hidden_sizes: [256, 64]
     learning_rate: 1.0e-3
-    imitation_weight: 10.0
+    imitation_weight: 100.0  # or a large reward nearby draws the actor off the route
     epsilon: {start: 0.0, end: 0.0}  # the scouts explore
 data:
   init_args:
     environments: 1
     warmup_steps: 1
     batch_size: 48
-    self_imitation: {episodes: 16, share: 0.75}
+    self_imitation: {episodes: 48, share: 0.75}
     go_explore: {scouts: 1, moves: 16}
     action_sources:
       - class_path: stepcredit.datamodules.textgames.DictionaryActions

@@ -16,6 +16,7 @@ from .search import Search
 _RECHECK_EVERY_HITS = 50
 _RECHECKED_HITS = 8  # the first in each room, so that random exits are soon noticed
 _NOVEL_TEXTS = 12  # in one room at one score, that are taken for signs of a hidden change
+_ALIASED_MOVES = 12  # by one command in one room
 _KEYS = (" ", "y", "n", "", *digits, *ascii_lowercase)  # the empty command is Enter
 
 
@@ -44,6 +45,10 @@ class ValidActions:
             return self._find_quickly(key, state)
         # As in a desert whose squares look alike: the world has changed, and the state has not.
         is_aliased = self._last_lookup == (state.fingerprint, view.moves - 1) and world_changed
+        # Some commands seem to change the world every time, so only their first few uses count.
+        is_aliased = is_aliased and self._is_among_first(
+            _ALIASED_MOVES, state.room, text_hash(view.previous_action)
+        )
         self._last_lookup = state.fingerprint, view.moves
         novel_text = self._novel_text(view)
         # Where people chatter, new text comes with every move and means little.

@@ -10,11 +10,10 @@ from ..actions.valid_actions import ValidActions
 from ..engine.action_cache import ActionCache
 from ..engine.emulator import Emulator
 from ..engine.lexicon import Lexicon
-from ..engine.trajectory import ReplayResult, Trajectory, line_hashes
-from ..engine.turn import LAST_RESORTS, SearchMode, Turn, View, text_hash
+from ..engine.trajectory import MAX_TRIES, ReplayResult, Trajectory, line_hashes
+from ..engine.turn import LAST_RESORTS, SearchMode, Turn, View, room_id, text_hash
 
 _QUERIES = "look", "inventory"
-_TRIES = 6  # of a move that has to work, such as a blow in a fight
 
 
 class Game:
@@ -71,8 +70,11 @@ class Game:
     def replay(self, seed: int, trajectory: Trajectory) -> ReplayResult:
         """Play a new episode along a trajectory, without a search for valid actions."""
         self._start(seed)
-        for move in trajectory:
-            for _ in range(_TRIES):
+        on_track = 0
+        for index, move in enumerate(trajectory):
+            is_there = self.emulator.current_location() in (0, move.place) and not self._is_over()
+            on_track += is_there and on_track == index
+            for _ in range(MAX_TRIES):
                 if self._is_over():
                     break
                 as_before = text_hash(self._send(move.command).strip()) == move.reply
@@ -85,7 +87,8 @@ class Game:
         self._counts["return_steps"] += len(self._commands)
         if not self.emulator.halted:
             self._read_score()
-        return ReplayResult(list(self._commands), self._score, *map(self._ask, _QUERIES))
+        look, inventory = map(self._ask, _QUERIES)
+        return ReplayResult(list(self._commands), self._score, look, inventory, on_track)
 
     def observe(self, search: SearchMode) -> Turn:
         """Return the current turn, as after `replay`."""
@@ -178,4 +181,5 @@ class Game:
             view = view._replace(valid_actions=found or LAST_RESORTS)
             self._counts["search_cpu_us"] += (time.process_time_ns() - began_ns) // 1000
         truncated = view.moves >= self._episode_steps
-        return Turn(view, score, reward, truncated=truncated, max_score=max_score)
+        place = emulator.location() or room_id(view.look)
+        return Turn(view, score, reward, truncated=truncated, max_score=max_score, place=place)

@@ -191,6 +191,11 @@ class Emulator:
         """The object that holds the player at the marked moment, or 0 if that is unknown."""
         return self.tree.parent(self.memory, self.frotz.player_obj_num) if self.has_bindings else 0
 
+    def current_location(self) -> int:
+        """Like `location`, but now."""
+        player = self.frotz.player_obj_num
+        return self.tree.parent(self._snapshot.live_memory, player) if self.has_bindings else 0
+
     def carried(self) -> Collection[int]:
         """The objects within the player at the marked moment. There are none without bindings."""
         player = self.frotz.player_obj_num

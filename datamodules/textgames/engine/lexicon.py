@@ -41,7 +41,7 @@ class Lexicon:
         known = list(map(self._is_noun, words))
         nouns: dict[str, bool] = {}
         for word, is_noun, next_is_noun in zip(words, known, [*known[1:], False], strict=False):
-            if is_noun and word.isalnum():
+            if is_noun:
                 nouns[word] = nouns.get(word, False) or not next_is_noun
         return nouns
 
@@ -64,4 +64,5 @@ class Lexicon:
         return not any(verb[: self.word_length] in self.outside_verbs for verb in verbs)
 
     def _is_noun(self, word: str) -> bool:
-        return word[: self.word_length] in self.nouns and word not in _NOT_THINGS
+        """Inform 7 lists punctuation as nouns."""
+        return word[: self.word_length] in self.nouns and word.isalnum() and word not in _NOT_THINGS

@@ -48,7 +48,7 @@ class ObjectTree:
         self.named_by = self._read_names(properties)
         self.values = {n: [v for _, values in own for v in values] for n, own in properties.items()}
 
-    def parent(self, memory: bytes, number: int) -> int:
+    def parent(self, memory: bytes | memoryview, number: int) -> int:
         return self._link(memory, number, 0)
 
     def attributes(self, memory: bytes, number: int) -> int:
@@ -91,7 +91,7 @@ class ObjectTree:
     def _entry(self, number: int) -> int:
         return self._table + number * self._entry_bytes
 
-    def _link(self, memory: bytes, number: int, which: int) -> int:
+    def _link(self, memory: bytes | memoryview, number: int, which: int) -> int:
         """An object's parent (0), next sibling (1) or first child (2)."""
         address = self._entry(number) + self._attribute_bytes + which * self._link_bytes
         linked = memory[address] if self._small else word_at(memory, address)

@@ -28,9 +28,9 @@ class Snapshot:
     def save(self) -> None:
         address = ctypes.c_void_p.in_dll(self._library, "zmp").value or 0
         self._story = _bytes_at(address, ctypes.c_long.in_dll(self._library, "story_size").value)
-        self._dynamic = self._story[: self._library.getRAMSize()]
+        self.live_memory = self._story[: self._library.getRAMSize()]
         self._saved_variables = bytes(self._variables)
-        self.memory = bytes(self._dynamic)
+        self.memory = bytes(self.live_memory)
 
     def suspend_undo(self) -> None:
         """Until `restore`. The undo history is on the heap, where it could not be restored."""
@@ -38,7 +38,7 @@ class Snapshot:
 
     def restore(self) -> None:
         self._variables[:] = self._saved_variables
-        self._dynamic[:] = self.memory
+        self.live_memory[:] = self.memory
 
     def read(self, addresses: slice) -> bytes:
         """From the story's memory as it is now."""

@@ -65,7 +65,7 @@ def walkthrough_seed(story: Path) -> int:
     return int(BINDINGS_DICT.get(_md5(story), {}).get("seed", 0))
 
 
-def word_at(memory: bytes, address: int) -> int:
+def word_at(memory: bytes | memoryview, address: int) -> int:
     return memory[address] << 8 | memory[address + 1]
 
 

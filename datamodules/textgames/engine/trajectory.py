@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from .turn import Turn, View, room_id, text_hash
+from .turn import Turn, room_id, text_hash
+
+MAX_TRIES = 10  # of a move that has to work, such as a blow in a fight
 
 
 class TrajectoryStep(NamedTuple):
@@ -13,17 +15,19 @@ class TrajectoryStep(NamedTuple):
     reply: int
     obstacle: int  # the first line that it removed from the look, or 0. It repeats while that stays
     reward_id: int  # the reward and where it came, with its sign, or 0
+    place: int = 0  # in which it was given
 
     @staticmethod
-    def of(view: View, turn: Turn) -> "TrajectoryStep":
-        after = turn.view
+    def of(before: Turn, turn: Turn) -> "TrajectoryStep":
+        view, after = before.view, turn.view
         remaining = line_hashes(after.look)
         obstacle = next((line for line in line_hashes(view.look) if line not in remaining), 0)
         reply = text_hash(after.observation)
         heading = after.look.partition("\n")[0]
         sign = (turn.reward > 0) - (turn.reward < 0)
         reward_id = sign * text_hash(f"{abs(turn.reward)} {heading}")
-        return TrajectoryStep(after.previous_action, room_id(view.look), reply, obstacle, reward_id)
+        command, room = after.previous_action, room_id(view.look)
+        return TrajectoryStep(command, room, reply, obstacle, reward_id, before.place)
 
 
 Trajectory = tuple[TrajectoryStep, ...]
@@ -52,3 +56,4 @@ class ReplayResult(NamedTuple):
     score: int
     look: str  # empty if the episode is over
     inventory: str
+    steps_on_track: int = 0  # the first so many were taken in their own places

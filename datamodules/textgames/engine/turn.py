@@ -44,6 +44,7 @@ class Turn(NamedTuple):
     truncated: bool = False  # it was cut off: by the step limit or by a fault
     fault: str | None = None  # "halted" by the story's own error, or the emulator was "lost"
     max_score: int | None = None
+    place: int = 0  # where the player is, even in a maze or the dark. Agents do not see it
 
     @property
     def is_over(self) -> bool:

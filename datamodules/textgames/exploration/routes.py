@@ -7,7 +7,7 @@ from ..engine.trajectory import ReplayResult, Trajectory, TrajectoryStep, reward
 from ..engine.turn import inventory_size
 
 Replay = Callable[[int, Trajectory], ReplayResult]  # from an emulator seed
-_SEEDS_FOR_A_CUT = 4
+_SEEDS_FOR_LUCK = 12
 _MAX_REPLACEMENTS = 12
 
 
@@ -36,20 +36,28 @@ def shorten(
         result = replay(seed, trajectory)
         return result.score, inventory_size(result.inventory) if keep_inventory else 0
 
+    def does_as_well(shorter: Trajectory) -> bool:
+        successes = failures = 0
+        for seed in seeds:
+            is_success = outcome(shorter, seed) >= best
+            successes, failures = successes + is_success, failures + (not is_success)
+            if successes == needed or failures > allowed:
+                break
+        return successes >= needed
+
     alike = (a.command == b.command for a, b in zip(trajectory, known, strict=False))
     settled = len(list(takewhile(bool, alike)))
-    seeds = seeds[:_SEEDS_FOR_A_CUT]
-    before = [outcome(trajectory, seed) for seed in seeds]
+    outcomes = [outcome(trajectory, seed) for seed in seeds[:_SEEDS_FOR_LUCK]]
+    best = max(outcomes)
+    # A cut changes the luck of all that follows, so where luck counts it need not always work.
+    needed, allowed = (min(4, len(seeds)), 0) if min(outcomes) == best else (2, 4)
     start = len(trajectory) - 1
     while start >= 0:
-        luckiest = before.index(max(before))  # on which most cuts fail, at the cost of one try
-        for end in _detours(trajectory, start, settled):
-            shorter = trajectory[:start] + trajectory[end:]
-            if outcome(shorter, seeds[luckiest]) >= before[luckiest]:
-                after = [outcome(shorter, seed) for seed in seeds]
-                if _total(after) >= _total(before):
-                    trajectory, before = shorter, after
-                    break
+        cuts = (
+            trajectory[:start] + trajectory[end:] for end in _detours(trajectory, start, settled)
+        )
+        if shorter := next(filter(does_as_well, cuts), None):
+            trajectory = shorter
         else:
             start -= 1
     return trajectory
@@ -80,10 +88,6 @@ def replace_no_op(
 def _detours(trajectory: Trajectory, start: int, settled: int) -> Iterator[int]:
     """Where stretches from `start` end that score nothing and come back to its room."""
     for end in range(start + 1, len(trajectory)):
-        comes_back = end > settled and trajectory[end].room == trajectory[start].room
+        comes_back = end > settled and trajectory[end].place == trajectory[start].place
         if comes_back and not reward_ids_of(trajectory[start:end]):
             yield end
-
-
-def _total(outcomes: list[tuple[int, int]]) -> tuple[int, ...]:
-    return tuple(map(sum, zip(*outcomes, strict=True)))

@@ -16,12 +16,16 @@ from stepcredit.datamodules.textgames.engine.trajectory import (
     TrajectoryStep,
     reward_ids_of,
 )
-from stepcredit.datamodules.textgames.engine.turn import SearchMode, Turn, room_id
+from stepcredit.datamodules.textgames.engine.turn import SearchMode, Turn
 from stepcredit.datamodules.textgames.exploration.archive import Archive, weighted_order
 from stepcredit.datamodules.textgames.exploration.go_explore import Explorer
 from stepcredit.datamodules.textgames.exploration.novelty import Novelty
 from stepcredit.datamodules.textgames.exploration.routes import beats, replace_no_op, shorten
-from stepcredit.datamodules.textgames.exploration.visit_counts import VisitCounts
+from stepcredit.datamodules.textgames.exploration.visit_counts import (
+    NO_FACTS,
+    VisitCounts,
+    facts_of,
+)
 from stepcredit.modules.textgames.losses import imitation_loss
 from stories import DIVISION_BY_ZERO, WALKTHROUGH, broken_story
 from support import real_data
@@ -33,15 +37,20 @@ def view(observation="", look="Hall", inventory="", action="", score=0):
     return View(observation, look, inventory, action, ("north",), score)
 
 
+def turn(place=1, reward=0, **fields):
+    seen = view(**fields)
+    return Turn(seen, seen.score, reward, place=place)
+
+
 def episode(score, name):
     return [Transition(view(), score, view(name, score=score), False)]
 
 
 def trajectory_of(game, commands, seed=1):
-    turn, trajectory = game.reset(seed), []
+    after, trajectory = game.reset(seed), []
     for command in commands:
-        before, turn = turn.view, game.step(command)
-        trajectory.append(TrajectoryStep.of(before, turn))
+        before, after = after, game.step(command)
+        trajectory.append(TrajectoryStep.of(before, after))
     return tuple(trajectory)
 
 
@@ -84,40 +93,87 @@ def test_gains_have_no_order_and_a_loss_undoes_one():
 
 def test_a_room_belongs_to_the_shortest_way_until_that_proves_lucky():
     archive, visits, generator = Archive(100), VisitCounts(), np.random.default_rng(0)
-    assert archive.add(view(), moves(0, 0, 0))
-    assert not archive.add(view(), moves(0))
-    assert not archive.add(view(), moves(0, 0))
-    cell, _ = archive.choose(visits, generator)
+    assert archive.add(turn(), moves(0, 0, 0))
+    assert not archive.add(turn(), moves(0))
+    assert not archive.add(turn(), moves(0, 0))
+    cell = archive.choose_promising(visits, generator)
     assert (len(archive), len(cell.trajectory)) == (1, 1)
     for _ in range(3):
-        archive.note_failure(cell)
-    assert archive.choose(visits, generator) is None
+        archive.note_return(cell, has_arrived=False, steps_on_track=1)
+    assert archive.choose_promising(visits, generator) is None
 
 
-def test_a_level_that_another_includes_is_seldom_chosen():
+def test_a_longer_way_wins_over_one_whose_step_has_often_failed():
+    def way(*commands):
+        return tuple(TrajectoryStep(c, 0, 0, 0, 0, place) for place, c in enumerate(commands))
+
+    archive, generator = Archive(100), np.random.default_rng(0)
+    lucky, sure = way("down", "bribe troll", "east"), way("down", "stab troll", "east", "east")
+    archive.add(turn(), lucky)
+    cell = archive.choose_rare(generator)
+    for _ in range(3):
+        archive.note_return(cell, has_arrived=False, steps_on_track=2)
+    assert (archive.reliability.of(lucky), archive.reliability.of(sure)) == (0.5, 1)
+    archive.add(turn(), lucky)
+    archive.add(turn(), sure)
+    assert archive.choose_rare(generator).trajectory == sure
+
+
+def test_a_high_score_is_preferred_unless_it_has_used_up_the_moves():
     archive, visits, generator = Archive(100), VisitCounts(), np.random.default_rng(0)
-    for score, reward_ids in [(20, (1,)), (30, (1, 2)), (5, (3,))]:
-        archive.add(view(score=score), moves(*reward_ids))
-    scores = [archive.choose(visits, generator)[1] for _ in range(400)]
-    assert scores.count(30) > scores.count(5) > scores.count(20) > 0
+    for score, length in [(0, 1), (29, 5), (30, 90)]:
+        archive.add(turn(score=score), moves(*[0] * length))
+    scores = [archive.choose_promising(visits, generator).score for _ in range(600)]
+    assert scores.count(29) > scores.count(30) > 0
 
 
-def test_commands_that_lose_things_fade_and_a_missing_gain_draws():
-    visits, carrying = VisitCounts(), view(inventory="a lamp and a key")
-    for _ in range(9):
-        visits.learn(carrying, (), Turn(view(inventory="a key", action="drop lamp"), 0), False)
-    scoring = Turn(view(inventory=carrying.inventory, action="pray"), 5, reward=5)
-    visits.learn(carrying, (), scoring, False)
-    commands, room = ["drop key", "open door", "pray"], room_id("Hall")
-    drop, other, lacking = visits.action_weights(commands, room, ())
-    assert drop == pytest.approx(other / 10)
-    assert (
-        lacking
-        > other
-        > visits.action_weights(["pray"], room, (TrajectoryStep.of(carrying, scoring).reward_id,))[
-            0
-        ]
+def test_what_was_seen_once_is_returned_to_first():
+    archive, generator = Archive(100), np.random.default_rng(0)
+    for _ in range(200):
+        archive.add(turn(observation="Dropped"), moves(0))
+    archive.add(turn(observation="The furnace sparks"), moves(0, 0))
+    assert [len(archive.choose_rare(generator).trajectory) for _ in range(3)] == [2, 2, 2]
+
+
+def test_an_archive_with_a_level_for_each_set_of_rewards_keeps_each_features_best_cell():
+    def cell(way, worth):
+        return {"way": way, "room": 9, "worth": worth, "returns": 1, "failures": 0}
+
+    def level(cells):
+        return {"score": 5, "is_surpassed": False, "chosen": 2, "cells": cells}
+
+    archive = Archive(100)
+    archive.unpack(
+        {
+            "levels": [[[7], level([[1, 0], [2, 0]])], [[8], level([[2, 1], [3, 1]])]],
+            "cells": [cell([0], 10.0), cell([0, 1], 20.0)],
+            "moves": [["north", 9, 0, 0, 7], ["pray", 9, 0, 0, 8]],
+            "heard": [1, 2, 3],
+        }
     )
+    (stored,) = archive.pack()["levels"]
+    assert stored[1] == {"score": 5, "chosen": 4, "cells": [(1, 0), (2, 1), (3, 1)]}
+    chosen = archive.choose_promising(VisitCounts(), np.random.default_rng(0))
+    assert [step.command for step in chosen.trajectory] == ["north", "pray"]
+
+
+def test_commands_that_lose_things_fade_but_each_is_tried_once():
+    visits, carrying = VisitCounts(), turn(inventory="a lamp and a key")
+    for command in ["drop key", *["drop lamp"] * 9]:
+        visits.learn(carrying, NO_FACTS, turn(inventory="a key", action=command), False)
+    visits.learn(carrying, NO_FACTS, turn(inventory="a lamp and a key", action="pray"), True)
+    commands = ["drop key", "pray", "drop coal"]
+    tried, useful, untried = visits.action_weights(commands, 1, NO_FACTS)
+    assert untried > useful > 10 * tried
+
+
+def test_a_new_thing_makes_a_place_new_and_worth_a_search():
+    visits, lamp, rope = VisitCounts(), turn(inventory="a lamp"), turn(inventory="a lamp\na rope")
+    for _ in range(8):
+        visits.note_visit(1, facts_of(lamp.view, ()))
+    known, new = (visits.place_weight(1, facts_of(t.view, ())) for t in (lamp, rope))
+    assert new == pytest.approx(3 * known)
+    assert [visits.is_first_search(t) for t in (lamp, lamp, rope, rope)] == [True, False] * 2
 
 
 @pytest.mark.parametrize("keep_inventory", [False, True])
@@ -126,6 +182,17 @@ def test_detours_are_cut(keep_inventory):
     trajectory = trajectory_of(game, ["take rope", "north", "south", "wait", *WALKTHROUGH[:3]])
     short = shorten(game.replay, trajectory, [1, 2], (), keep_inventory)
     assert [move.command for move in short] == ["take rope"] * keep_inventory + WALKTHROUGH[:3]
+
+
+def test_a_detour_is_cut_although_that_changes_the_luck():
+    def replay(seed, trajectory):
+        has_won = "stab" in [step.command for step in trajectory] and (seed + len(trajectory)) % 2
+        return ReplayResult([], 10 * has_won, "", "")
+
+    commands = ["sing", "stab", "sing", "east"]
+    trajectory = tuple(TrajectoryStep(command, 0, 0, 0, 0) for command in commands)
+    short = shorten(replay, trajectory, range(24), (), keep_inventory=False)
+    assert [step.command for step in short] == ["stab", "east"]
 
 
 @pytest.mark.parametrize(
@@ -186,6 +253,24 @@ def test_following_obeys_the_step_limit_and_counts_every_command():
     )  # score, look, inventory
 
 
+def test_rooms_that_look_alike_are_different_places():
+    game = Game(real_data("games/zork1.z5"), 100, check_actions=False)
+    to_cellar = "s,e,open window,w,w,move rug,open trap door".split(",")  # noqa: SIM905
+    game.resume(1, to_cellar)
+    cellar = game.step("d")
+    game.resume(1, [*to_cellar, "e"])
+    attic = game.step("u")
+    assert cellar.view.look == attic.view.look
+    assert cellar.place != attic.place
+
+
+def test_a_replay_tells_where_it_left_the_track():
+    game = Game(real_data("games/zork1.z5"), 100, check_actions=False)
+    south, east, opening, *inside = trajectory_of(game, ["s", "e", "open window", "w", "w"])
+    assert game.replay(1, (south, east, opening, *inside)).steps_on_track == 5
+    assert game.replay(1, (south, east, *inside)).steps_on_track == 3
+
+
 def test_a_blow_that_misses_is_repeated():
     game = Game(real_data("games/zork1.z5"), 100, check_actions=False)
     to_troll = "s,e,open window,w,w,take all,light lamp,move rug,open trap door,d,n".split(",")  # noqa: SIM905
@@ -208,9 +293,10 @@ def explored(story, steps):
         )
         for _ in range(steps):
             explorer.step(0)
-        played = pool.counts["env_steps"]
         explorer.step(0.9)
-        assert pool.counts["env_steps"] == played
+        visits = explorer._visits.pack()
+        explorer.step(0.9)
+        assert explorer._visits.pack() == visits
     return explorer, best, pool
 
 
@@ -230,9 +316,11 @@ def test_scouts_find_the_shortest_win_and_survive_a_checkpoint():
         explorer.demonstrator.route,
     )
     chosen = [
-        s.archive.choose(s._visits, np.random.default_rng(2))[0] for s in (explorer, restored)
+        s.archive.choose_promising(s._visits, np.random.default_rng(2))
+        for s in (explorer, restored)
     ]
     assert vars(chosen[0]) == vars(chosen[1])
+    assert restored.pack() == explorer.pack()
 
 
 def test_scouts_outlive_a_crash():

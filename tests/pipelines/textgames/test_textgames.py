@@ -91,7 +91,7 @@ def test_exploration_is_resumed_whole(stepcredit):
     after = saved("runs/go_explore")["TextGameData"]
     scouts = [json.loads(state["scouts"]) for state in (before, after)]
     assert scouts[0]["guide"]["route_score"] >= 5
-    assert all(scouts[0][part] == scouts[1][part] for part in ("guide", "promise"))
+    assert all(scouts[0][part] == scouts[1][part] for part in ("guide", "promise", "planner"))
     assert scouts[0]["archive"]["cells"] == scouts[1]["archive"]["cells"]
     assert after["best_episodes"]["lengths"] == before["best_episodes"]["lengths"] != []
     assert after["observations"][:, 1].sum() == before["observations"][:, 1].sum() + 2
