@@ -51,7 +51,12 @@ class Search:
         self._effects_of: dict[Entity, set[Effect]] = {}
 
     def full(
-        self, state: LocalState, idle: Effect, novel_text: str, hidden_change: bool
+        self,
+        state: LocalState,
+        idle: Effect,
+        novel_text: str,
+        hidden_change: bool,
+        new_score: bool,
     ) -> dict[Effect, str]:
         """Search whatever the context makes worth trying.
 
@@ -59,6 +64,7 @@ class Search:
             idle: The effect of waiting.
             novel_text: What the story has just said for the first time.
             hidden_change: Whether something may have changed that the local state does not show.
+            new_score: Whether the score is new in this room. Its cause may have woken a fixture.
         """
         self._begin(idle)
         entities = self.reader.entities(state)
@@ -71,6 +77,8 @@ class Search:
         }
         for entity in entities:
             templates = self._retries(entity, entities, state, hidden_change)
+            if new_score and not entity.is_carried:
+                templates |= self._replies.notable(entity).intersection(self._with_one)
             if entity.identity == ALL:  # not every synonym takes several objects
                 self._try((entity,), self._with_one if entity in changed else ())
             elif entity in changed:
@@ -160,6 +168,8 @@ class Search:
             used = self._cache[hash((KeyKind.INSTRUMENT, b.identity))]
             # A container that was full may have room again.
             templates.update(t for t in used if is_new or (a.is_carried and t == _INSERT))
+            if is_new and not a.is_carried and any(t.startswith("put ") for t in used):
+                templates.update(pushes)  # in Inform, "push note to bin" takes it and puts it there
             self._try((a, b), self._synonyms.without(templates) if templates else ())
 
     def _probe(self, entity: Entity, objects: list[Entity], has_changed: bool) -> None:

@@ -53,7 +53,9 @@ class ValidActions:
         novel_text = self._novel_text(view)
         # Where people chatter, new text comes with every move and means little.
         is_telling = bool(novel_text) and self._is_among_first(_NOVEL_TEXTS, state.room, view.score)
-        search = partial(self._search.full, state, self._idle, novel_text, is_aliased or is_telling)
+        is_new_score = self._is_among_first(1, KeyKind.NOTABLE, state.room, view.score)
+        signs = novel_text, is_aliased or is_telling, is_new_score
+        search = partial(self._search.full, state, self._idle, *signs)
         is_new_look = self._is_among_first(1, text_hash(view.look))  # the key ignores word order
         self.counts["lookups"] += 1
         if key not in self._cache.entries:
@@ -69,6 +71,7 @@ class ValidActions:
             novel_text
             or is_aliased
             or is_new_look
+            or is_new_score
             or self._is_among_first(_RECHECKED_HITS, state.room)
         ):
             self._recheck(key, state, search())

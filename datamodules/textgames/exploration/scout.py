@@ -172,10 +172,10 @@ class Scout:
 
     def _search(self, rollout: _Rollout, needs_list: bool, is_novel: bool) -> None:
         """Look for valid actions as thoroughly as the state deserves and the budget allows."""
-        share = self._searches.share
+        share, facts = self._searches.share, facts_of(rollout.turn.view, rollout.trajectory)
         is_affordable = share < (_SHARE_FOR_BOTH if is_novel else _SHARE_FOR_NEW_PAIR)
         if (
-            (is_affordable and self._visits.is_first_search(rollout.turn))
+            (is_affordable and self._visits.is_first_search(rollout.turn, facts))
             or (is_novel and share < _SHARE_FOR_NOVELTY)
             or (needs_list and share < _SHARE_FOR_ANY_STATE)
         ):

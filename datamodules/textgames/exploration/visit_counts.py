@@ -68,12 +68,11 @@ class VisitCounts:
     def is_untried(self, place: int, command: str) -> bool:
         return not self._counts["given", place, command]
 
-    def is_first_search(self, turn: Turn) -> bool:
-        """Note a search, and return whether it pairs the place or the reply with a new thing."""
-        view = turn.view
-        contexts = turn.place, text_hash(view.observation.partition("\n")[0])
-        known = len(self._searched)
-        self._searched.update(hash((c, fact)) for c in contexts for fact in facts_of(view, ()))
+    def is_first_search(self, turn: Turn, facts: Facts) -> bool:
+        """Note a search, and return whether a fact is new here, or a thing at this reply."""
+        reply, known = text_hash(turn.view.observation.partition("\n")[0]), len(self._searched)
+        self._searched.update(hash((turn.place, fact)) for fact in facts)
+        self._searched.update(hash((reply, thing)) for thing in things_in(turn.view))
         return len(self._searched) > known
 
     def recall(self, turn: Turn) -> list[str]:

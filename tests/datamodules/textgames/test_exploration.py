@@ -173,7 +173,9 @@ def test_a_new_thing_makes_a_place_new_and_worth_a_search():
         visits.note_visit(1, facts_of(lamp.view, ()))
     known, new = (visits.place_weight(1, facts_of(t.view, ())) for t in (lamp, rope))
     assert new == pytest.approx(3 * known)
-    assert [visits.is_first_search(t) for t in (lamp, lamp, rope, rope)] == [True, False] * 2
+    states = [(lamp, ()), (rope, ()), (rope, moves(7))]
+    firsts = [visits.is_first_search(t, facts_of(t.view, way)) for t, way in states for _ in "ab"]
+    assert firsts == [True, False] * 3
 
 
 @pytest.mark.parametrize("keep_inventory", [False, True])

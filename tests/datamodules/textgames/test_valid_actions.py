@@ -68,6 +68,24 @@ def test_a_command_that_depends_on_hidden_state_is_offered_just_when_it_works():
     assert "examine furniture" not in after.valid_actions
 
 
+def test_a_button_is_offered_once_a_generator_elsewhere_runs():
+    game = Game(real_data("games/ludicorp.z5"), 100, check_actions=True)
+    to_fuse = "e e s s d".split()  # noqa: SIM905
+    to_generator, to_gate = "u n n w s s d ne".split(), "sw u n n w s w".split()  # noqa: SIM905
+    for _ in range(10):  # past the room's first hits, which are all rechecked
+        game.resume(1, ["s"])
+        assert "push button" not in game.step("w").view.valid_actions
+    game.resume(1, [*to_fuse, "take fuse", *to_generator, "put fuse in generator", *to_gate[:-1]])
+    assert "push button" in game.step("w").view.valid_actions
+
+
+def test_a_thing_on_the_ground_can_be_put_on_another_in_one_move():
+    game = Game(real_data("games/gold.z5"), 100, check_actions=True)
+    game.reset(1)
+    offered = effects(game, game.step("drop wristwatch").view.valid_actions)
+    assert effects(game, ["push wristwatch to log"])[0] in set(offered) - {NO_EFFECT}
+
+
 @pytest.mark.parametrize(
     ("name", "steps"), [("zork1", 25), ("pentari", 12), ("inhumane", 30), ("zork2", 27)]
 )
