@@ -109,9 +109,14 @@ class ValidActions:
         if effect == NO_EFFECT:
             return command
         equivalent = next((other for other in listed if self._effect(other) == effect), None)
-        if equivalent is None and self._quick_key is not None:
-            self._cache.add(self._quick_key, [command])
+        if equivalent is None:
+            self.offer(command)
         return equivalent or command
+
+    def offer(self, command: str) -> None:
+        """Add a command to the last list, if a quick search gave it."""
+        if self._quick_key is not None:
+            self._cache.add(self._quick_key, [command])
 
     def _keys(self) -> tuple[str, ...]:
         """At a prompt for a single key, one key for each distinct outcome."""

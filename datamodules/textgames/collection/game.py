@@ -106,6 +106,13 @@ class Game:
     def equivalent(self, command: str, listed: Sequence[str]) -> str:
         return self._valid_actions.equivalent(command, listed) if self._valid_actions else command
 
+    def offer(self, command: str) -> Turn:
+        """Return the current turn, whose quick list has the command from now on."""
+        if self._valid_actions is not None:
+            self._turn(SearchMode.QUICK)
+            self._valid_actions.offer(command)
+        return self.observe(SearchMode.QUICK)
+
     def take_counts(self) -> Counter[str]:
         """The work since the last call."""
         counts, self._counts = self._counts, Counter()

@@ -114,6 +114,10 @@ class GamePool:
     def observe(self, index: int, search: SearchMode) -> Turn:
         return self._turns("observe", {index: (search,)}, search)[index]
 
+    def offer(self, index: int, command: str) -> Turn:
+        """Like a quick `observe`, but the state's list gains a command, valid or not."""
+        return self._turns("offer", {index: (command,)}, SearchMode.QUICK)[index]
+
     def equivalent_action(self, index: int, view: View, command: str) -> str:
         """The valid action that does what a command does, if there is one."""
         if command in view.valid_actions or not view.valid_actions:

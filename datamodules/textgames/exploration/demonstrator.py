@@ -121,6 +121,8 @@ class Demonstrator:
             if view.valid_actions and offered not in view.valid_actions:
                 replay = partial(pool.replay, index, seed)
                 offered = replace_no_op(replay, commands, step, view.valid_actions, score)
+            if view.valid_actions and offered not in view.valid_actions:
+                view = pool.offer(index, offered).view  # or the agent could not follow the route
             commands[step] = offered
             turn = pool.step({index: offered}, search)[index]
             if turn.fault is None and offered in view.valid_actions:

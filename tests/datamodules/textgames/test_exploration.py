@@ -244,6 +244,23 @@ def test_a_route_is_shown_with_waiting_to_the_episodes_end():
     assert [t.next_view.previous_action for t in shown] == [*WALKTHROUGH[:3], *["wait"] * 3]
 
 
+def test_a_command_that_the_route_needs_is_offered_although_it_is_not_valid():
+    # "light lamp" begins by taking the lamp, so Jericho's rule leaves it out.
+    story = real_data("games/zork1.z5")
+    commands = "s,e,open window,w,w,move rug,open trap door,light lamp,d,s,e,take painting"
+    with closing(GamePool(story, 1, 12, True, 120)) as pool:
+        best = BestEpisodes(1)
+        demonstrator = Explorer(GoExplore(), pool, best, np.random.default_rng(0)).demonstrator
+        demonstrator.route = trajectory_of(Game(story, 12, False), commands.split(","))
+        demonstrator.demonstrate(0, seed=1)
+        (shown,) = best.episodes
+        played = pool.reset(0, 1, SearchMode.QUICK)
+        for command in (step.next_view.previous_action for step in shown):
+            assert command in played.view.valid_actions
+            played = pool.step({0: command}, SearchMode.QUICK)[0]
+    assert played.score == 39
+
+
 def test_following_obeys_the_step_limit_and_counts_every_command():
     trajectory = trajectory_of(Game(LIGHTHOUSE, 100, check_actions=False), WALKTHROUGH)
     game = Game(LIGHTHOUSE, 4, check_actions=False)
