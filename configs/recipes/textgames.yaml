@@ -1,4 +1,4 @@
-# The text-game figures of docs/results.md, in about four hours on one core.
+# SAC, RAND and the short comparisons of the text-game results, in about four hours on one core.
 #   stepcredit run textgames --output runs/textgames
 baseline: plain
 set: {data.share_findings: true}
@@ -10,7 +10,7 @@ stages:
       data.story: [adventureland, detective, pentari, balances, gold, jewel, deephome, karn,
                    ludicorp, zork1, zork3, yomomma]
   rand:
-    config: textgames/rand
+    config: textgames/rand_paper
     for_each: *games
   plain:
     config: textgames/sac

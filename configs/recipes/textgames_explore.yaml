@@ -1,4 +1,4 @@
-# The exploration figures of docs/results.md, in about five hours on one core.
+# The exploring agents on twelve games, in about five hours on one core.
 #   stepcredit run textgames_explore --output runs/textgames_explore
 stages:
   go_explore:

@@ -2,4 +2,6 @@
 #   lightning fit --config textgames/rand_paper --data.story detective
 extends: textgames/rand
 data:
-  init_args: {episode_steps: 1000, test_best_of_steps: 1000, test_episodes: 16}
+  init_args: {episode_steps: 1000, test_best_of_steps: 1000, test_episodes: 16, warmup_steps: 1}
+trainer:
+  max_steps: 1  # there is nothing to learn
