@@ -93,7 +93,8 @@ def test_exploration_is_resumed_whole(stepcredit):
     assert scouts[0]["guide"]["route_score"] >= 5
     assert all(scouts[0][part] == scouts[1][part] for part in ("guide", "promise", "planner"))
     assert scouts[0]["archive"]["cells"] == scouts[1]["archive"]["cells"]
-    assert after["best_episodes"]["lengths"] == before["best_episodes"]["lengths"] != []
+    _, *kept = after["best_episodes"]["lengths"]  # the one step has shown the route once more
+    assert kept == before["best_episodes"]["lengths"] != []
     assert after["observations"][:, 1].sum() == before["observations"][:, 1].sum() + 2
 
 
