@@ -76,9 +76,7 @@ class Search:
             e for e in entities if self._is_new(e.identity, e.state) or e.name.split()[-1] in named
         }
         for entity in entities:
-            templates = self._retries(entity, entities, state, hidden_change)
-            if new_score and not entity.is_carried:
-                templates |= self._replies.notable(entity).intersection(self._with_one)
+            templates = self._retries(entity, entities, state, hidden_change, new_score)
             if entity.identity == ALL:  # not every synonym takes several objects
                 self._try((entity,), self._with_one if entity in changed else ())
             elif entity in changed:
@@ -113,7 +111,12 @@ class Search:
         return Relevance(self._emulator.references)
 
     def _retries(
-        self, entity: Entity, entities: Sequence[Entity], state: LocalState, hidden_change: bool
+        self,
+        entity: Entity,
+        entities: Sequence[Entity],
+        state: LocalState,
+        hidden_change: bool,
+        new_score: bool,
     ) -> set[str]:
         """The templates whose outcome on an unchanged entity may depend on what else is new."""
         context = {state.location} if self._is_new(entity.identity, state.room) else set()
@@ -124,8 +127,9 @@ class Search:
                 context |= other.numbers
                 has_new_tool |= other.is_carried and not entity.is_carried
         templates = set() if entity.is_carried else {f"take {SLOT}"}  # the load may be lighter now
-        if context or hidden_change:
+        if context or hidden_change or (new_score and not entity.is_carried):
             templates |= self._replies.notable(entity).intersection(self._with_one)
+        if context or hidden_change:
             templates.update(self._relevance.for_link(self._with_one, entity.numbers, context))
             if hidden_change or has_new_tool:
                 templates.update(self._relevance.for_entity(self._with_one, entity.numbers))

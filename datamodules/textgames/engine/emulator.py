@@ -189,12 +189,11 @@ class Emulator:
 
     def location(self) -> int:
         """The object that holds the player at the marked moment, or 0 if that is unknown."""
-        return self.tree.parent(self.memory, self.frotz.player_obj_num) if self.has_bindings else 0
+        return self._location_in(self.memory)
 
     def current_location(self) -> int:
         """Like `location`, but now."""
-        player = self.frotz.player_obj_num
-        return self.tree.parent(self._snapshot.live_memory, player) if self.has_bindings else 0
+        return self._location_in(self._snapshot.live_memory)
 
     def carried(self) -> Collection[int]:
         """The objects within the player at the marked moment. There are none without bindings."""
@@ -217,6 +216,9 @@ class Emulator:
         return (
             "" if found is None or number == self.frotz.player_obj_num else str(found.name).lower()
         )
+
+    def _location_in(self, memory: bytes | memoryview) -> int:
+        return self.tree.parent(memory, self.frotz.player_obj_num) if self.has_bindings else 0
 
     def _without_prompt(self, text: str) -> str:
         return text if self.has_bindings else _PROMPT_AND_STATUS.sub("", text)

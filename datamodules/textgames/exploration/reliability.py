@@ -36,7 +36,8 @@ class Reliability:
     def unpack(self, packed: list[Any]) -> None:
         for place, command, tries, failures in packed:
             self._tries[place, command] = tries
-            self._failures += Counter({(place, command): failures})
+            if failures:
+                self._failures[place, command] = failures
 
 
 def _keys(trajectory: Trajectory) -> set[tuple[int, str]]:
