@@ -19,8 +19,9 @@ from .relevance import Relevance
 from .replies import Replies
 from .synonyms import Synonyms
 
-_ALWAYS = (*DIRECTIONS, "wait", "take all")
+_ALWAYS = (*DIRECTIONS, "wait", "take all", "drop all")
 _INSERT = f"put {SLOT} in {SLOT}"
+_PLACING = _INSERT, f"put {SLOT} on {SLOT}"
 _TAKING = "take ", "get ", "remove "
 _ANY = "*"  # the slot of a template that the other entity fills
 
@@ -169,6 +170,8 @@ class Search:
                 templates |= as_first[a] | as_second[b]
             elif is_new:
                 templates |= as_first[a] & as_second[b]
+            if is_new and a.is_carried:  # the probe's partner may be one that cannot be let go
+                templates.update(t for t in _PLACING if t in self._as_first)
             used = self._cache[hash((KeyKind.INSTRUMENT, b.identity))]
             # A container that was full may have room again.
             templates.update(t for t in used if is_new or (a.is_carried and t == _INSERT))

@@ -86,6 +86,13 @@ def test_a_thing_on_the_ground_can_be_put_on_another_in_one_move():
     assert effects(game, ["push wristwatch to log"])[0] in set(offered) - {NO_EFFECT}
 
 
+def test_a_worn_thing_can_be_put_on_furniture():
+    game = Game(real_data("games/yomomma.z8"), 100, check_actions=True)
+    game.resume(1, ["south", "southeast"])
+    offered = effects(game, game.step("look").view.valid_actions)
+    assert effects(game, ["put jacket on chair"])[0] in set(offered) - {NO_EFFECT}
+
+
 @pytest.mark.parametrize(
     ("name", "steps"), [("zork1", 25), ("pentari", 12), ("inhumane", 30), ("zork2", 27)]
 )
