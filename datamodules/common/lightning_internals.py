@@ -38,6 +38,13 @@ def log_at_global_step(trainer: Trainer) -> None:
     trainer.fit_loop.epoch_loop._batches_that_stepped = trainer.global_step - 1
 
 
+def count_update(trainer: Trainer) -> None:
+    """Advance `global_step` for a manual update that did not go through the optimizer's `step`."""
+    progress = trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress
+    progress.increment_ready()
+    progress.increment_completed()
+
+
 def batches_begun(trainer: Trainer) -> int:
     """Count the training batches of this epoch, including those from before it was resumed."""
     return trainer.fit_loop.epoch_loop.batch_progress.current.ready

@@ -32,13 +32,13 @@ class QNetwork(nn.Module):
                 self._encoders[index] = _convolutions(channels=math.prod(image.shape[:-2]))
                 self.add_module(name, self._encoders[index])
         with torch.no_grad():
-            features = self._features(example).shape[1]
+            features = self.features(example).shape[1]
         self.layers = nn.ModuleList(nn.Linear(*s) for s in pairwise([features, *hidden_sizes]))
         self.heads = nn.Linear(hidden_sizes[-1], 1 + spec.actions)
 
     def forward(self, *inputs: Tensor) -> Tensor:
         """Return the Q-values, of the shape (batch, actions)."""
-        hidden = self._features(inputs)
+        hidden = self.features(inputs)
         for layer in self.layers:
             hidden = layer(hidden).relu_()
         value, advantages = self.heads(hidden).float().split([1, self.spec.actions], dim=1)
@@ -53,7 +53,8 @@ class QNetwork(nn.Module):
         q: Tensor = self(*(torch.tensor(np.ascontiguousarray(a), device=device) for a in arrays))
         return (q if is_batch else q[0]).cpu().numpy()
 
-    def _features(self, inputs: Sequence[Tensor]) -> Tensor:
+    def features(self, inputs: Sequence[Tensor]) -> Tensor:
+        """Return the first layer's input."""
         features = []
         for index, values in enumerate(inputs):
             if not values.numel():
@@ -62,7 +63,7 @@ class QNetwork(nn.Module):
                 values = values / 128
             if index in self._encoders:
                 values = self._encoders[index](values.reshape(len(values), -1, *values.shape[-2:]))
-            features.append(values.reshape(len(values), -1))
+            features.append(values.flatten(1) if values.dim() > 1 else values[:, None])
         return torch.cat(features, dim=1)
 
 

@@ -174,7 +174,8 @@ class PrioritizedReplay:
             f"The checkpoint's replay buffer has {rows:,} rows. Raise replay_capacity to that.",
         )
         for name, array in self._columns.items():
-            array[:rows] = state[name].numpy()
+            if array.size:  # an older file may lack an input that is not in use
+                array[:rows] = state[name].numpy()
         self._next_id[:rows] = state["next"].numpy()
         _set_leaves(self._tree, np.arange(rows), state["weight"].numpy())
         self._added, self._highest = rows, float(self.weights.max(initial=1.0))

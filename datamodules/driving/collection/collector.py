@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ...common.replay.prioritized import TimeSteps
 from ..race.game import Game
 from ..race.races import Outcome, Races, Round
+from ..race.reward import Reward
 from ..race.sensors import Sensors
 from ..simulator import Simulator
 from ..tracks.lines import Ints
@@ -30,6 +31,7 @@ class CollectorConfig:
     cars: int
     rollout_steps: int
     game: type[Game] = Simulator
+    reward: Reward = "progress"
 
 
 class RolloutBatch(NamedTuple):
@@ -72,7 +74,8 @@ class CarCollector:
     def __init__(self, config: CollectorConfig, seed: Sequence[int]) -> None:
         self._config = config
         self._generator = np.random.default_rng(seed)
-        self.races = Races(config.game(config.cars), config.sensors, config.discount)
+        rules = config.sensors, config.discount, config.reward
+        self.races = Races(config.game(config.cars), *rules)
         self._actor = Actor(self.races, Explorer(config.rounds, self._generator))
         # The cars begin at different rounds, so that every strategy is always in use.
         self.round_numbers = np.arange(config.cars) % len(config.rounds)

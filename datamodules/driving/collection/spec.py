@@ -108,7 +108,7 @@ class EnvSpec:
         shape = np.shape(first.find(observations))
         is_batch = len(shape) > len(first.shape)
         rows = shape[0] if is_batch else 1
-        # A car without a camera has an empty frame, which its Gymnasium form leaves out.
+        # A sensor that is off has an empty array, which the Gymnasium form leaves out.
         found = (each.find(observations) if all(each.shape) else () for each in self.inputs)
         arrays = [
             each.encode(values, rows) for each, values in zip(self.inputs, found, strict=True)

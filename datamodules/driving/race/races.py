@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from ...common.compiled import compiled
 from ...common.errors import require_rate
-from ..tracks.lines import Flags, Floats, Ints, LineSlots, project
+from ..tracks.lines import Flags, Floats, Ints, LineSlots, project, value_at
+from ..tracks.reference_lap import fastest_speeds
 from ..tracks.track import REFERENCE_RUN_UP, REFERENCE_SPACING_M
 from .game import STEP_S, Course, Game
-from .reward import MISTAKE, TOO_FAR_M, is_mistake, perpetuity, step_reward
-from .sensors import Observations, Sensors
+from .reward import MISTAKE, TOO_FAR_M, Reward, is_mistake, paced, perpetuity, step_reward
+from .sensors import SPEED_COLUMN, Observations, Sensors
 
 _MISTAKE_STEPS = round(4 / STEP_S)
 _RESPAWNS_PER_CHECKPOINT = 4
@@ -71,16 +72,24 @@ class Races:
         game: Where the cars drive.
         sensors: What is observed.
         discount: The learner's, which sets the rewards for finishing and for respawning.
+        reward: The article's `progress`, or the `pace` against the reference lap.
     """
 
-    def __init__(self, game: Game, sensors: Sensors = Sensors(), discount: float = 0.95) -> None:
+    def __init__(
+        self,
+        game: Game,
+        sensors: Sensors = Sensors(),
+        discount: float = 0.95,
+        reward: Reward = "progress",
+    ) -> None:
         require_rate(discount=discount)
         self.game = game
         self.sensors = sensors
         self.discount = discount
+        self.reward = reward
         self.all_cars = np.arange(game.cars)
         self._tracks: dict[int, Course] = {}
-        self._references = LineSlots(game.cars, 6)
+        self._references = LineSlots(game.cars, SPEED_COLUMN + 1)
         # Places on the reference, as fractional indices.
         self._places, self._furthest, self._checkpoint_places = np.zeros((3, game.cars))
         self._names = np.full(game.cars, "", object)
@@ -93,7 +102,8 @@ class Races:
         if self._tracks.get(car) is not track:
             self.game.load(car, track)
             self._tracks[car] = track
-            self._references.put(car, track.reference)
+            speeds = fastest_speeds(track.reference[:, 5].copy(), REFERENCE_SPACING_M)
+            self._references.put(car, np.column_stack([track.reference, speeds]))
             self._names[car], self._lengths_m[car] = track.name, track.length_m
             self._reference_laps_s[car] = track.reference_lap_s
         self.game.restart(car)
@@ -125,6 +135,7 @@ class Races:
             self._respawns_here,
             self.discount,
             state.step_s,
+            self.reward == "pace",
         )
         time_limits_s = 60 + self._lengths_m / _CRAWLING_M_PER_S
         overdue = (outcomes == Outcome.DRIVING) & (state.race_time_s > time_limits_s)
@@ -188,6 +199,7 @@ def _judge(
     respawns_here: Ints,
     discount: float,
     step_s: float,
+    is_paced: bool,
 ) -> tuple[Floats, Ints]:
     window = max(_WINDOW, round(_WINDOW * step_s / STEP_S))
     rewards, outcomes = np.zeros(len(places)), np.zeros(len(places), np.int64)
@@ -201,13 +213,17 @@ def _judge(
             checkpoints[car], checkpoint_places[car] = passed[car], places[car]
             respawns_here[car] = 0
 
-        rewards[car] = step_reward(progress_m, distance_m, step_s)
+        reward, mistake = step_reward(progress_m, distance_m, step_s), MISTAKE
+        finish = np.sqrt((velocities[car] ** 2).sum())
+        if is_paced:
+            speed = value_at(line, places[car], SPEED_COLUMN)
+            reward, mistake, finish = paced(reward, speed), paced(mistake, speed), 0.0
+        rewards[car] = reward
         mistake_steps[car] = mistake_steps[car] + 1 if is_mistake(progress_m, distance_m) else 0
         if finished[car]:
-            speed = np.sqrt((velocities[car] ** 2).sum())
-            rewards[car], outcomes[car] = perpetuity(speed, discount), Outcome.FINISHED
+            rewards[car], outcomes[car] = perpetuity(finish, discount), Outcome.FINISHED
         elif mistake_steps[car] > _MISTAKE_STEPS:
-            rewards[car] = perpetuity(MISTAKE, discount)
+            rewards[car] = perpetuity(mistake, discount)
             gives_up = respawns_here[car] >= _RESPAWNS_PER_CHECKPOINT
             outcomes[car] = Outcome.GAVE_UP if gives_up else Outcome.RESPAWNED
     return rewards, outcomes

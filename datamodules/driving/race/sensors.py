@@ -14,6 +14,9 @@ from ..tracks.track import REFERENCE_SPACING_M, VIEW_M
 from .game import State
 
 _TELEMETRY = 10  # the velocity in the car's frame, the gauges, and the time in a mistake state
+# A wider road is seen as this wide, so that it is driven no worse than the roads of training.
+_WIDEST_M = 14.0
+SPEED_COLUMN = 6  # which `Races` adds to a course's reference
 SMALLEST_FRAME = 36  # that the convolutions accept
 
 
@@ -23,6 +26,7 @@ class Observations(NamedTuple):
     telemetry: NDArray[np.float32]  # (C, 10)
     reference: NDArray[np.float32]  # (C, points, 3 to 6)
     frame: NDArray[np.uint8]  # (C, pixels, pixels)
+    speeds: NDArray[np.float32]  # (C, points or 0)
 
     def with_rows(self, cars: Ints, rows: "Observations") -> "Observations":
         arrays: list[Any] = [np.array(array) for array in self]
@@ -40,12 +44,14 @@ class Sensors:
         road_edges: Give each point the room on its right and left too.
         bends: Give each point the sharpest bend since the point before it too.
         frame_pixels: The side of the frame, or 0 for none.
+        speeds: Tell how much faster than the car the reference lap is at each point.
     """
 
     reference_m: Sequence[float] = (0, 6, 13, 22, 33, 46, 62, 80, 100, 125, 155, 190, 230)
     road_edges: bool = True
     bends: bool = True
     frame_pixels: int = 0
+    speeds: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "reference_m", tuple(map(float, self.reference_m)))
@@ -64,26 +70,20 @@ class Sensors:
             np.zeros((cars, _TELEMETRY), np.float32),
             np.zeros((cars, len(self.reference_m), columns), np.float32),
             np.zeros((cars, self.frame_pixels, self.frame_pixels), np.uint8),
+            np.zeros((cars, self.speeds * len(self.reference_m)), np.float32),
         )
 
     def read(
         self, cars: Ints, state: State, references: LineSlots, places: Floats, mistake: Floats
     ) -> Observations:
         """The frames are left black. `mistake` is the share of the time allowed that has passed."""
-        observations = self.empty(len(cars))
+        observations, ahead_m = self.empty(len(cars)), np.array(self.reference_m)
+        lines = references.points, references.counts, places, ahead_m
         _telemetry(observations.telemetry, cars, state.axes, state.velocity, state.gauges, mistake)
-        _reference(
-            observations.reference,
-            cars,
-            state.axes,
-            state.position,
-            references.points,
-            references.counts,
-            places,
-            np.array(self.reference_m),
-            self.road_edges,
-            self.bends,
-        )
+        pose, columns = (state.axes, state.position), (self.road_edges, self.bends)
+        _reference(observations.reference, cars, *pose, *lines, *columns)
+        if self.speeds:
+            _speeds(observations.speeds, cars, state.velocity, *lines)
         return observations
 
 
@@ -131,10 +131,28 @@ def _reference(
                 metres = axes[car, axis, 0] * x + axes[car, axis, 1] * y + axes[car, axis, 2] * z
                 out[row, point, axis] = (metres - (ahead if axis == 0 else 0)) / (4 + ahead / 4)
             if road_edges:
-                for column in (3, 4):
-                    out[row, point, column] = value_at(line, place, column) / 6 - 1
+                right, left = value_at(line, place, 3), value_at(line, place, 4)
+                out[row, point, 3] = min(right, _WIDEST_M - min(left, _WIDEST_M / 2)) / 6 - 1
+                out[row, point, 4] = min(left, _WIDEST_M - min(right, _WIDEST_M / 2)) / 6 - 1
             if bends:
                 here, sharpest = min(int(place), len(line) - 1), 0.0
                 for index in range(min(before, here), here + 1):
                     sharpest = max(sharpest, line[index, 5])
                 out[row, point, -1], before = 10 * np.sqrt(sharpest) - 0.5, here
+
+
+@compiled()
+def _speeds(
+    out: NDArray[np.float32],
+    cars: Ints,
+    velocity: Floats,
+    references: Floats,
+    counts: Ints,
+    places: Floats,
+    ahead_m: Floats,
+) -> None:
+    for row, car in enumerate(cars):
+        line, speed = references[car, : counts[car]], np.sqrt((velocity[car] ** 2).sum())
+        for point, ahead in enumerate(ahead_m):
+            place = places[car] + ahead / REFERENCE_SPACING_M
+            out[row, point] = (value_at(line, place, SPEED_COLUMN) - speed) / (5 + ahead / 10)

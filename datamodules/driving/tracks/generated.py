@@ -10,6 +10,8 @@ from .track import ROAD_SPACING_M, Track
 _RADII_M = 12, 300
 _LINE_MARGIN_M = 0.7
 _SCALES = 0.75, 1.1
+_WIDENINGS = 0.5, 1.5
+_HALF_WIDTHS_M = 1, 100  # so that a variant stays within a track's limits
 
 
 @lru_cache(maxsize=256)
@@ -25,9 +27,17 @@ def generated_track(seed: int) -> Track:
 
 
 def variant(track: Track, number: int) -> Track:
-    """The track at another size. In turn it is mirrored, reversed, both, and neither."""
-    scale = np.random.default_rng(number).uniform(*_SCALES)
+    """The track at another size. In turn it is mirrored, reversed, both, and neither.
+
+    Every fifth has another width too, and its centre line as the reference.
+    """
+    generator = np.random.default_rng(number)
+    scale = generator.uniform(*_SCALES)
     centre, raceline = track.centre * scale, track.raceline * scale
+    if number % 5 == 4:
+        centre[:, 2:] *= generator.uniform(*_WIDENINGS)
+        raceline = centre[:, :2].copy()
+    centre[:, 2:] = centre[:, 2:].clip(*_HALF_WIDTHS_M)
     is_mirrored, is_reversed = number % 2 == 0, number % 4 in (1, 2)
     if is_mirrored:
         centre[:, 1] *= -1

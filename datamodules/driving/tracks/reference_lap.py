@@ -16,12 +16,13 @@ def lap_time_s(line: Floats) -> float:
 
 def time_through_s(bends: Floats, spacing_m: float) -> float:
     """Along a line with these curvatures, at points so far apart."""
-    speeds = _fastest_speeds(bends, spacing_m)
+    speeds = fastest_speeds(bends, spacing_m)
     return float((2 * spacing_m / (speeds[1:] + speeds[:-1])).sum())
 
 
 @compiled()
-def _fastest_speeds(bends: Floats, step_m: float) -> Floats:
+def fastest_speeds(bends: Floats, step_m: float) -> Floats:
+    """At each point of a line with these curvatures, for a car that stands at the first."""
     speeds = np.sqrt(GRIP / np.maximum(bends, 1e-6))
     speeds[0] = 0.0
     for i in range(len(speeds) - 1):

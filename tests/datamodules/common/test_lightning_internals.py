@@ -97,6 +97,17 @@ def test_loggers_can_count_updates_instead_of_batches():
     assert logged_steps() == [5, 11]
 
 
+def test_an_update_without_the_optimizer_can_be_counted():
+    class Twice(Toy):
+        def training_step(self, batch, index):
+            self.optimizers().step()
+            internals.count_update(self.trainer)
+
+    model = Twice()
+    model.automatic_optimization = False
+    assert fit(model, max_epochs=1).global_step == 8
+
+
 def interrupted(hook, after_steps, **settings):
     """The checkpoint that is saved in this hook, once the toy has noted so many steps."""
     saved = []

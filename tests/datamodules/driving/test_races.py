@@ -100,6 +100,33 @@ def test_the_reference_is_seen_in_the_cars_frame(races):
     assert ahead.tolist() == pytest.approx([0, -2 / 16.5, 0, 0, 0], abs=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("room", "seen"), [((3, 4), (3, 4)), ((1, 13), (1, 13)), ((2, 40), (2, 12)), ((9, 60), (7, 7))]
+)
+def test_a_road_is_never_seen_wider_than_14_m_or_than_it_is(races, room, seen):
+    centre = stadium_track().centre.copy()
+    centre[:, 2:] = room
+    races.start(0, Track("wide", centre))
+    rooms = (races.observe(races.all_cars).reference[0, 1, 3:] + 1) * 6
+    assert rooms == pytest.approx(seen, abs=1e-3)
+
+
+def test_pace_is_the_time_gained_on_the_reference_whose_speed_is_seen():
+    races = Races(Puppet(), Sensors([0, 50], speeds=True), reward="pace")
+    races.start(0, stadium_track())
+    points = 100 / 3.6
+    for x in 3, 9:
+        metres = x - races.game.x
+        reward, _ = move(races, x=x)
+        speed = 50 + 5 * races.observe(races.all_cars).speeds[0, 0]
+        assert speed == pytest.approx(np.sqrt(2 * 8.5 * (20 + x)), rel=0.02)  # from the run-up
+        assert reward == pytest.approx((metres / speed - 0.1) / 0.1 * points)
+    assert move(races)[0] == pytest.approx(MISTAKE - points)
+    assert stand(races) == (40, (MISTAKE - points) / 0.05, Outcome.RESPAWNED)
+    races.respawn(0)
+    assert move(races, x=3, finished=True) == (0, Outcome.FINISHED)
+
+
 def test_each_strategys_probabilities():
     best = [Strategy(temperature=t).probabilities()[-1] for t in (0.9, 1, 1.1, 400)]
     assert best == pytest.approx([0.51, 0.63, 0.75, 1], abs=0.006)

@@ -1,8 +1,13 @@
 import pytest
 import torch
+from lightning import Trainer
+from lightning.pytorch.callbacks import LambdaCallback
 
-from stepcredit.datamodules.driving import Sensors
+from stepcredit.datamodules import InputError
+from stepcredit.datamodules.driving import DrivingData, GymnasiumData, Sensors
 from stepcredit.datamodules.driving.collection.spec import EnvSpec
+from stepcredit.modules.driving import DQN
+from stepcredit.modules.driving.fused import FusedUpdate
 from stepcredit.modules.driving.losses import double_q_target, weighted_huber, widen_gap
 from stepcredit.modules.driving.networks import QNetwork
 
@@ -23,11 +28,63 @@ def test_advantage_learning_lowers_only_a_worse_actions_target():
     assert not target.requires_grad
 
 
-def test_a_states_values_use_all_three_inputs_and_no_other_state():
-    sensors = Sensors(frame_pixels=36)
-    network, seen = QNetwork(EnvSpec.of_car(sensors), [16]), sensors.empty(4)
+def test_a_states_values_use_all_inputs_and_no_other_state():
+    sensors = Sensors(frame_pixels=36, speeds=True)
+    network, seen = QNetwork(EnvSpec.of_car(sensors), [16]), sensors.empty(5)
     for row, array in enumerate(seen, start=1):
         array[row] = 100
     q = network.q_values(seen)
-    assert len({tuple(row) for row in q}) == 4
+    assert len({tuple(row) for row in q}) == 5
     assert q[0] == pytest.approx(network.q_values(sensors.empty(1))[0], abs=1e-6)
+
+
+class ThroughAutograd(DQN):
+    pass
+
+
+def trained(kind, data, *callbacks, **settings):
+    torch.manual_seed(0)
+    agent = kind(hidden_sizes=[16, 8], target_every_updates=7, halving_updates=20, **settings)
+    options = {"accelerator": "cpu", "barebones": True, "limit_val_batches": 0}
+    Trainer(max_steps=30, callbacks=list(callbacks), **options).fit(agent, data)
+    return agent
+
+
+def cars():
+    sizes = {"cars": 4, "batch_size": 16, "warmup_steps": 200, "epoch_updates": 10}
+    return DrivingData(generated=1, validation=["generated-0"], collectors=0, **sizes)
+
+
+def lake():
+    return GymnasiumData("FrozenLake-v1", warmup_steps=200, epoch_updates=10)
+
+
+@pytest.mark.usefixtures("one_thread")
+@pytest.mark.parametrize(
+    ("make_data", "settings"), [(cars, {"huber_delta": 0.5, "double_q": True}), (lake, {})]
+)
+def test_the_fused_update_is_that_of_autograd(make_data, settings, monkeypatch):
+    steps, step = [], FusedUpdate.step
+    monkeypatch.setattr(FusedUpdate, "step", lambda fused: steps.append(step(fused)))
+    results = []
+    for kind in DQN, ThroughAutograd:
+        losses = []
+        clipping = LambdaCallback(
+            on_before_backward=lambda _, __, loss, seen=losses: seen.append(loss.item()),
+            on_before_optimizer_step=lambda _, agent, __: torch.nn.utils.clip_grad_value_(
+                agent.network.parameters(), 0.02
+            ),
+        )
+        agent = trained(kind, make_data(), clipping, **settings)
+        moments = agent.trainer.optimizers[0].state_dict()["state"]
+        results.append([losses, agent.state_dict(), moments, agent.data.replay.weights])
+        assert (agent.global_step, len(losses), len(steps)) == (30, 30, 20)
+    torch.testing.assert_close(*results, rtol=1e-3, atol=1e-5)
+
+
+def test_the_fused_update_stops_at_a_weight_that_is_not_finite():
+    def spoil(trainer, agent, *_):
+        agent.network.layers[0].weight.data[0, 0] = torch.nan
+
+    with pytest.raises(InputError, match="The loss is nan at step 11"):
+        trained(DQN, cars(), LambdaCallback(on_train_batch_end=spoil))

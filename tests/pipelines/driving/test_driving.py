@@ -14,6 +14,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from probes import BRIEF_DRIVE
 from stepcredit.datamodules.driving import DrivingData, Strategy
+from stepcredit.datamodules.driving.collection.laps import drive_laps
+from stepcredit.datamodules.driving.tracks.generated import generated_track
+from stepcredit.datamodules.driving.tracks.track import Track
 from stepcredit.modules.driving import DQN
 from support import CHECKOUT, real_data
 
@@ -53,13 +56,36 @@ def test_the_default_config_learns_to_finish_unseen_circuits(stepcredit):
     assert any("val/lines" in tag for log in logs for tag in log.Tags()["images"])
 
 
-@pytest.mark.parametrize("track", ["generated-10", "Suzuka"])
-def test_the_shipped_policy_is_close_to_the_reference_on_unseen_circuits(stepcredit, track):
+@pytest.mark.parametrize(("track", "limit"), [("generated-10", 1.15), ("Suzuka", 1.07)])
+def test_the_shipped_policy_is_close_to_the_reference_on_unseen_circuits(stepcredit, track, limit):
     if track == "Suzuka":
         real_data("circuits")
     lap = json.loads(stepcredit("drive", f"--track={track}").out)
     assert (lap["finished"], lap["respawns"]) == (True, 0)
-    assert 1 < lap["lap_time_s"] / lap["reference_lap_s"] < 1.15
+    assert 0.95 < lap["lap_time_s"] / lap["reference_lap_s"] < limit
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_a_wider_road_is_never_slower(seed):
+    centres = [generated_track(seed).centre.copy() for _ in range(5)]
+    for centre, half_width in zip(centres, (4, 8, 10, 20, 90), strict=True):
+        centre[:, 2:] = half_width
+    driver = DQN.load()
+    laps = drive_laps(driver.policy(), driver.sensors, [Track("road", c) for c in centres])
+    assert all(lap.finished and not lap.respawns for lap in laps)
+    times_s = [round(lap.time_s, 1) for lap in laps]
+    assert times_s == sorted(times_s, reverse=True)
+    assert times_s[1] < laps[1].reference_lap_s
+
+
+def test_the_pace_needs_its_sensor_and_cannot_change_on_resuming(stepcredit):
+    fit, pace = ("fit", "-c=driving/dqn", *BRIEF), "--data.reward=pace"
+    assert "Set model.sensors.speeds" in stepcredit(*fit, pace, status=2).err
+    stepcredit(*fit, pace, "--model.sensors.speeds=true")
+    resume = *fit, "--model.sensors.speeds=true", "--ckpt_path=last", "--trainer.max_steps=100"
+    assert "have the reward pace" in stepcredit(*resume, status=2).err
+    stepcredit(*resume, pace)
+    assert saved("runs/dqn")["global_step"] == 100
 
 
 @pytest.mark.parametrize("config", ["dqn_article", "dqn_frames", "dqn_circuits"])
