@@ -1,6 +1,6 @@
 """The DQN's update without autograd, for a network without convolutions on one CPU.
 
-Such an update is so small that autograd and the optimizer's wrappers take over half of its time.
+Such an update is so small that autograd and the optimizer's wrappers take much of its time.
 """
 
 from collections.abc import Sequence

@@ -214,13 +214,13 @@ def _judge(
             respawns_here[car] = 0
 
         reward, mistake = step_reward(progress_m, distance_m, step_s), MISTAKE
-        finish = np.sqrt((velocities[car] ** 2).sum())
         if is_paced:
             speed = value_at(line, places[car], SPEED_COLUMN)
-            reward, mistake, finish = paced(reward, speed), paced(mistake, speed), 0.0
+            reward, mistake = paced(reward, speed), paced(mistake, speed)
         rewards[car] = reward
         mistake_steps[car] = mistake_steps[car] + 1 if is_mistake(progress_m, distance_m) else 0
         if finished[car]:
+            finish = 0.0 if is_paced else np.sqrt((velocities[car] ** 2).sum())
             rewards[car], outcomes[car] = perpetuity(finish, discount), Outcome.FINISHED
         elif mistake_steps[car] > _MISTAKE_STEPS:
             rewards[car] = perpetuity(mistake, discount)

@@ -62,7 +62,7 @@ def test_the_shipped_policy_is_close_to_the_reference_on_unseen_circuits(stepcre
         real_data("circuits")
     lap = json.loads(stepcredit("drive", f"--track={track}").out)
     assert (lap["finished"], lap["respawns"]) == (True, 0)
-    assert 0.95 < lap["lap_time_s"] / lap["reference_lap_s"] < limit
+    assert 1 < lap["lap_time_s"] / lap["reference_lap_s"] < limit
 
 
 @pytest.mark.parametrize("seed", [1, 3])
