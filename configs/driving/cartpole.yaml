@@ -1,17 +1,19 @@
 # The same DQN on a Gymnasium environment. Name another with --data.env.
 #   lightning fit --config driving/cartpole
+extends: bases/gymnasium
 model:
-  class_path: stepcredit.modules.driving.DQN
+  init_args:
+    hidden_sizes: [128, 128]
+    discount: 0.99
+    return_steps: 8
+    learning_rate: 5.0e-3
+    target_every_updates: 20
+    advantage_learning: 0.5
 data:
-  class_path: stepcredit.datamodules.driving.GymnasiumData
   init_args:
     env: CartPole-v1
-checkpoints: {monitor: val/return}
+    reward_scale: 0.1  # values of up to 100 would take long to grow
+    rounds: [{epsilon: 0.8}, {epsilon: 0.5}, {epsilon: 0.3}, {epsilon: 0.1}]
+    updates_per_step: 0.25
 trainer:
-  accelerator: cpu  # the network is small
-  max_epochs: -1
   max_steps: 10000
-  num_sanity_val_steps: 0
-  log_every_n_steps: 500
-  callbacks:
-    - class_path: stepcredit.pipelines.callbacks.EpisodeReturns

@@ -1,6 +1,6 @@
 # The DQN in HighwayEnv's traffic. It needs `pip install highway-env`.
 #   lightning fit --config driving/highway
-extends: driving/cartpole
+extends: bases/gymnasium
 model:
   init_args:
     discount: 0.8  # as HighwayEnv's own example has it

@@ -63,7 +63,7 @@ class QNetwork(nn.Module):
                 values = values / 128
             if index in self._encoders:
                 values = self._encoders[index](values.reshape(len(values), -1, *values.shape[-2:]))
-            features.append(values.reshape(len(values), -1))
+            features.append(values.reshape(values.shape[0], -1))
         return torch.cat(features, dim=1)
 
 

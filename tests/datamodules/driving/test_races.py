@@ -8,6 +8,7 @@ from stepcredit.datamodules.driving.collection.collector import CarCollector, Co
 from stepcredit.datamodules.driving.collection.exploration import ARTICLE_ROUNDS, Explorer
 from stepcredit.datamodules.driving.race.game import State
 from stepcredit.datamodules.driving.race.races import Outcome, Races
+from stepcredit.datamodules.driving.simulator import Simulator
 from stepcredit.datamodules.driving.tracks.track import Track
 from tracks import COAST, stadium, stadium_track
 
@@ -125,6 +126,25 @@ def test_pace_is_the_time_gained_on_the_reference_whose_speed_is_seen():
     assert stand(races) == (40, (MISTAKE - points) / 0.05, Outcome.RESPAWNED)
     races.respawn(0)
     assert move(races, x=3, finished=True) == (0, Outcome.FINISHED)
+
+
+@pytest.mark.parametrize("road_edges", [False, True])
+def test_turns_are_the_grip_that_arcs_to_the_line_and_past_the_edges_need(road_edges):
+    centre = stadium_track().centre.copy()
+    centre[:, 2:] = 3, 5
+    game = Simulator(1)
+    races = Races(game, Sensors(road_edges=road_edges, turns=True))
+    game.start_offsets[0] = 0.2  # 1 m to the left
+    races.start(0, Track("road", centre))
+    shares = 2 * np.arctanh(races.observe(races.all_cars).turns[0] / 2)
+
+    def arc(ahead_m, left_m):
+        return 12**2 * 2 * left_m / (ahead_m**2 + left_m**2) / 15
+
+    # At 12 m/s, the third time's points lie 10 m ahead and the sixth's 24 to 30 m.
+    columns = 3 if road_edges else 1
+    assert shares[2] == pytest.approx([arc(10, -1), arc(10, -4), arc(10, 4)][:columns], rel=0.02)
+    assert shares[5] == pytest.approx([arc(30, -1), arc(30, -4), arc(30, 4)][:columns], rel=0.02)
 
 
 def test_each_strategys_probabilities():

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from lightning import Trainer
@@ -6,6 +7,10 @@ from lightning.pytorch.callbacks import LambdaCallback
 from stepcredit.datamodules import InputError
 from stepcredit.datamodules.driving import DrivingData, GymnasiumData, Sensors
 from stepcredit.datamodules.driving.collection.spec import EnvSpec
+from stepcredit.datamodules.driving.race.races import Races
+from stepcredit.datamodules.driving.simulator import Simulator
+from stepcredit.datamodules.driving.tracks.generated import generated_track
+from stepcredit.datamodules.driving.tracks.track import Track
 from stepcredit.modules.driving import DQN
 from stepcredit.modules.driving.fused import FusedUpdate
 from stepcredit.modules.driving.losses import double_q_target, weighted_huber, widen_gap
@@ -29,13 +34,42 @@ def test_advantage_learning_lowers_only_a_worse_actions_target():
 
 
 def test_a_states_values_use_all_inputs_and_no_other_state():
-    sensors = Sensors(frame_pixels=36, speeds=True)
-    network, seen = QNetwork(EnvSpec.of_car(sensors), [16]), sensors.empty(5)
+    sensors = Sensors(frame_pixels=36, speeds=True, turns=True)
+    network, seen = QNetwork(EnvSpec.of_car(sensors), [16]), sensors.empty(6)
     for row, array in enumerate(seen, start=1):
         array[row] = 100
     q = network.q_values(seen)
-    assert len({tuple(row) for row in q}) == 5
+    assert len({tuple(row) for row in q}) == 6
     assert q[0] == pytest.approx(network.q_values(sensors.empty(1))[0], abs=1e-6)
+
+
+@pytest.mark.parametrize("road_edges", [False, True])
+def test_a_mirrored_view_is_that_of_a_car_that_drives_the_mirrored_road(road_edges):
+    sensors = Sensors(road_edges=road_edges, frame_pixels=36, speeds=True, turns=True)
+    centre = generated_track(1).centre * [1, 1, 0.7, 1.2]
+    races = Races(Simulator(2), sensors)
+    races.start(0, Track("road", centre))
+    races.start(1, Track("mirrored", centre[:, [0, 1, 3, 2]] * [1, -1, 1, 1]))
+    for actions in [[0, 0]] * 20 + [[1, 2]] * 3:
+        seen = races.step(np.array(actions)).observations
+    mirrored = sensors.mirror(seen)
+    assert (mirrored.frame[0] != seen.frame[1]).mean() < 0.005
+    for name in "telemetry", "reference", "speeds", "turns":
+        assert getattr(mirrored, name)[0] == pytest.approx(getattr(seen, name)[1], abs=1e-4)
+
+    agent = DQN(sensors, mirror=True)
+    assert agent.policy() == agent.network.q_values  # for the collectors
+    q = agent.eval().policy()(seen)
+    assert q[0, :3] == pytest.approx(q[1, [0, 2, 1]], abs=1e-4)
+    assert q[0, 0] == pytest.approx(agent.network.q_values(seen)[:, 0].mean(), abs=1e-4)
+
+
+def test_only_a_car_is_mirrored_and_a_saved_driver_stays_so(tmp_path):
+    trained(DQN, cars(), mirror=True).save_policy(tmp_path / "policy.ckpt")
+    assert DQN.load(tmp_path / "policy.ckpt").mirror
+    assert not DQN().mirror
+    with pytest.raises(InputError, match="only for a car"):
+        trained(DQN, lake(), mirror=True)
 
 
 class ThroughAutograd(DQN):

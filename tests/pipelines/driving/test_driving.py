@@ -56,13 +56,13 @@ def test_the_default_config_learns_to_finish_unseen_circuits(stepcredit):
     assert any("val/lines" in tag for log in logs for tag in log.Tags()["images"])
 
 
-@pytest.mark.parametrize(("track", "limit"), [("generated-10", 1.15), ("Suzuka", 1.07)])
-def test_the_shipped_policy_is_close_to_the_reference_on_unseen_circuits(stepcredit, track, limit):
+@pytest.mark.parametrize("track", ["generated-10", "Suzuka"])
+def test_the_shipped_policy_is_close_to_the_reference_on_unseen_circuits(stepcredit, track):
     if track == "Suzuka":
         real_data("circuits")
     lap = json.loads(stepcredit("drive", f"--track={track}").out)
     assert (lap["finished"], lap["respawns"]) == (True, 0)
-    assert 1 < lap["lap_time_s"] / lap["reference_lap_s"] < limit
+    assert 1 < lap["lap_time_s"] / lap["reference_lap_s"] < 1.04
 
 
 @pytest.mark.parametrize("seed", [1, 3])

@@ -96,7 +96,7 @@ def test_a_truncated_episode_keeps_its_value_and_rewards_are_scaled():
 def test_cartpole_is_learned_resumed_tested_and_exported(stepcredit):
     fit = "fit", "-c=driving/cartpole", "--data.epoch_updates=300", "--data.evaluation_episodes=3"
     stepcredit(*fit, "--trainer.max_steps=300")
-    stepcredit(*fit, "--trainer.max_steps=900", "--ckpt_path=last", "--model.discount=0.99")
+    stepcredit(*fit, "--trainer.max_steps=900", "--ckpt_path=last", "--model.discount=0.995")
     tested = json.loads(stepcredit("test", "-c=runs/cartpole/config.yaml").out)["test"]
     assert tested["metrics"]["return"] == pytest.approx(np.mean(tested["returns"]))
     assert tested["metrics"]["return"] > 100  # random actions earn 22
