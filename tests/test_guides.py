@@ -151,7 +151,8 @@ def test_driving(stepcredit, capfd):
     assert Image.open("lap.gif").n_frames > 100
     assert "pace" in last_json(tested)["test"]["metrics"]
     assert last_json(own)["track"] == "my-road"
-    assert capfd.readouterr().out.endswith("['telemetry', 'reference', 'speeds', 'turns'] driving\n")
+    keys = ["telemetry", "reference", "speeds", "turns"]
+    assert capfd.readouterr().out.endswith(f"{keys} driving\n")
     assert last_json(stepcredit("drive", "--track=my-road.csv").out)["finished"]
 
 

@@ -15,7 +15,7 @@ import torch
 from lightning import Trainer
 from lightning.pytorch.callbacks import LambdaCallback
 
-from stepcredit.datamodules.driving import GymnasiumData
+from stepcredit.datamodules.driving import GymnasiumData, Strategy
 from stepcredit.datamodules.driving.collection.collector import Policy
 from stepcredit.datamodules.driving.collection.environments import play_episodes
 from stepcredit.modules.driving import DQN
@@ -118,7 +118,9 @@ def run(options: argparse.Namespace) -> dict[str, Any]:
 
 def _settings(name: str) -> tuple[dict[str, Any], GymnasiumData]:
     config = read_config(find_config(f"driving/{name}"))
-    return config["model"].get("init_args", {}), GymnasiumData(**config["data"]["init_args"])
+    data = config["data"]["init_args"]
+    rounds = [Strategy(**each) for each in data.get("rounds", ())] or None
+    return config["model"]["init_args"], GymnasiumData(**data | {"rounds": rounds})
 
 
 def _ours(name: str, task: Task, seed: int) -> Stopwatch:
