@@ -94,7 +94,8 @@ class Sensors:
         if self.speeds:
             _speeds(observations.speeds, cars, state.velocity, *lines)
         if self.turns:
-            _turns(observations.turns, cars, *pose, state.velocity, *lines[:3])
+            motion = state.axes, state.position, state.velocity
+            _turns(observations.turns, cars, *motion, references.points, references.counts, places)
         return observations
 
     def mirror(self, seen: Observations) -> Observations:
