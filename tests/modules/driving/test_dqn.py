@@ -14,6 +14,7 @@ from stepcredit.datamodules.driving.tracks.track import Track
 from stepcredit.modules.driving import DQN
 from stepcredit.modules.driving.fused import FusedUpdate
 from stepcredit.modules.driving.losses import double_q_target, weighted_huber, widen_gap
+from stepcredit.modules.driving.mirror import MirrorAverage
 from stepcredit.modules.driving.networks import QNetwork
 
 
@@ -70,6 +71,19 @@ def test_only_a_car_is_mirrored_and_a_saved_driver_stays_so(tmp_path):
     assert not DQN().mirror
     with pytest.raises(InputError, match="only for a car"):
         trained(DQN, lake(), mirror=True)
+
+
+def test_a_loaded_driver_that_trains_on_is_mirrored_only_in_validation(monkeypatch):
+    agent, seen = DQN.load(), set()
+
+    def policy():
+        made = DQN.policy(agent)
+        seen.add((agent.trainer.validating, isinstance(made, MirrorAverage)))
+        return made
+
+    monkeypatch.setattr(agent, "policy", policy)
+    Trainer(max_steps=20, accelerator="cpu", barebones=True).fit(agent, cars())
+    assert seen == {(False, False), (True, True)}
 
 
 class ThroughAutograd(DQN):
