@@ -33,13 +33,16 @@ class _Layer:
     """A linear layer has buffers for a batch, which PyTorch multiplies and numba finishes."""
 
     def __init__(self, linear: Any, rows: int, has_relu: bool) -> None:
-        self.weight, self.linear = linear.weight.detach(), linear
+        self.weight = linear.weight.detach()
         self._transposed, self._bias = self.weight.T, linear.bias.detach().numpy()
         self._floor = np.float32(0 if has_relu else -np.inf)
-        self.output = torch.empty(rows, linear.out_features)
-        self.slope = torch.empty_like(self.output)
+        self.slope = torch.empty(rows, linear.out_features)
+        # The heads are few, and so few columns multiply twice as fast if each is contiguous.
+        self.output = torch.empty_like(self.slope if has_relu else self.slope.T.contiguous().T)
         self.outputs: Floats = self.output.numpy()
         self.slopes: Floats = self.slope.numpy()
+        self._slope_by_unit = self.slope.T
+        self._of_weight, self._of_bias = linear.weight.grad, linear.bias.grad
 
     def forward(self, values: Tensor) -> Tensor:
         torch.mm(values, self._transposed, out=self.output)
@@ -48,8 +51,8 @@ class _Layer:
 
     def backward(self, values: Tensor) -> None:
         """Turn the slope at its output into its gradients."""
-        _through_relu(self.slopes, self.outputs, self._floor, self.linear.bias.grad.numpy())
-        torch.mm(self.slope.T, values, out=self.linear.weight.grad)
+        _through_relu(self.slopes, self.outputs, self._floor, self._of_bias.numpy())
+        torch.mm(self._slope_by_unit, values, out=self._of_weight)
 
 
 class FusedUpdate:
@@ -71,7 +74,7 @@ class FusedUpdate:
         (self._settings,) = adam.param_groups
         moments = itemgetter("exp_avg", "exp_avg_sq", "step")
         self._slots = [
-            [t.detach().numpy().reshape(-1) for t in (w, w.grad, *moments(adam.state[w]))]
+            (w, w.grad, [t.detach().numpy().ravel() for t in (w, w.grad, *moments(adam.state[w]))])
             for w in self._settings["params"]
         ]
 
@@ -92,7 +95,12 @@ class FusedUpdate:
 
     def step(self) -> None:
         rate, (beta_1, beta_2), epsilon = itemgetter("lr", "betas", "eps")(self._settings)
-        for weights, gradients, means, squares, steps in self._slots:
+        for weight, gradient, (weights, gradients, means, squares, steps) in self._slots:
+            if (given := weight.grad) is not gradient:  # a callback has replaced it
+                weight.grad = gradient
+                if given is None:
+                    continue
+                gradient.copy_(given)
             _adam(weights, gradients, means, squares, steps, rate, beta_1, beta_2, epsilon)
 
 
@@ -147,7 +155,8 @@ def _loss(
         q_taken[row] = _q(heads, row, actions[row])
         next_q = _q(judged, row, _best(chosen, row))
         target = reward_scale * rewards[row] + discounts[row] * next_q
-        target -= advantage_learning * (_q(heads, row, _best(heads, row)) - q_taken[row])
+        gap = heads[row, 1 + _best(heads, row)] - heads[row, 1 + actions[row]]
+        target -= advantage_learning * gap
         errors[row] = error = q_taken[row] - target
         clipped = min(max(error, -huber_delta), huber_delta)
         loss += weights[row] * clipped * (error - clipped / 2) / rows

@@ -63,7 +63,7 @@ class _StopAtFirstLap(Callback):
 def run(options: argparse.Namespace) -> dict[str, Any]:
     silence_lightning_noise()
     torch.set_num_threads(1)
-    _fit(*_ours(0), updates=10)  # loads the compiled code and generates the circuits
+    _fit(*_ours(0), updates=40)  # loads the compiled code and generates the circuits
 
     first_lap: dict[str, list[Stopwatch]] = {"ours": [], "sb3": []}
     for seed in range(options.seeds):

@@ -5,6 +5,7 @@ observation is stored once, and an episode's last one has a row that is never dr
 rows ever added; a row's slot is its id modulo the capacity.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -134,29 +135,29 @@ class PrioritizedReplay:
         self, count: int, return_steps: int, discount: float, generator: np.random.Generator
     ) -> Sample:
         """Draw one transition from each of `count` equal shares of the total priority."""
-        slots = find_leaves(self._tree, (np.arange(count) + generator.random(count)) / count)
-        rewards, discounts, ends = _returns(slots, self._steps, return_steps, discount)
-        priorities = self.weights[slots]
-        weights = (priorities / priorities.min()) ** -self._priorities.correction
-        newest = self._added - 1
+        slots, ids, weights = _draw(
+            self._tree,
+            generator.random(count),
+            self._added,
+            self._capacity,
+            self._priorities.correction,
+        )
+        actions, rewards, discounts, ends = _returns(slots, self._steps, return_steps, discount)
         return Sample(
-            newest - (newest - slots) % self._capacity,
+            ids,
             [torch.from_numpy(stored.take(slots, 0)) for stored in self._observation],
-            torch.from_numpy(self._action[slots].astype(np.int64)),
+            torch.from_numpy(actions),
             torch.from_numpy(rewards),
             torch.from_numpy(discounts),
             [torch.from_numpy(stored.take(ends, 0)) for stored in self._observation],
-            torch.from_numpy(weights.astype(np.float32)),
+            torch.from_numpy(weights),
         )
 
     def update(self, ids: Array, errors: Array) -> None:
         """Set priorities from TD errors, except for rows overwritten since they were drawn."""
-        kept = (ids >= self._added - self._capacity) & np.isfinite(errors)
-        weights = (
-            np.abs(errors[kept], dtype=np.float64) + _SMALLEST_ERROR
-        ) ** self._priorities.exponent
-        _set_leaves(self._tree, ids[kept] % self._capacity, weights)
-        self._highest = float(weights.max(initial=self._highest))
+        rows = self._added, self._capacity
+        highest = _prioritize(self._tree, ids, errors, *rows, self._priorities.exponent)
+        self._highest = max(self._highest, highest)
 
     def state_dict(self) -> dict[str, Any]:
         """The rows, oldest first. A link counts from the oldest."""
@@ -214,11 +215,33 @@ def _link(
 
 
 @compiled()
+def _draw(
+    tree: Array, uniform: Array, added: int, capacity: int, correction: float
+) -> tuple[Array, Array, Array]:
+    """Return the slots, ids and importance weights of the drawn rows."""
+    slots = find_leaves(tree, (np.arange(len(uniform)) + uniform) / len(uniform))
+    priorities, newest = tree[len(tree) // 2 + slots], added - 1
+    weights = (priorities / priorities.min()) ** -correction
+    return slots, newest - (newest - slots) % capacity, weights.astype(np.float32)
+
+
+@compiled()
+def _prioritize(
+    tree: Array, ids: Array, errors: Array, added: int, capacity: int, exponent: float
+) -> float:
+    """Return the highest of the new priorities."""
+    kept = (ids >= added - capacity) & np.isfinite(errors)
+    priorities = (np.abs(errors[kept]).astype(np.float64) + _SMALLEST_ERROR) ** exponent
+    _set_leaves(tree, ids[kept] % capacity, priorities)
+    return float(priorities.max()) if len(priorities) else 0.0
+
+
+@compiled()
 def _returns(
     slots: Array, steps: tuple[Array, ...], return_steps: int, discount: float
-) -> tuple[Array, Array, Array]:
+) -> tuple[Array, Array, Array, Array]:
     """A return stops before an exploring action, whose rewards are not the greedy policy's."""
-    next_id, _, greedy, reward, terminated = steps
+    next_id, action, greedy, reward, terminated = steps
     rewards, discounts = np.zeros(len(slots), np.float32), np.ones(len(slots), np.float32)
     ends = slots.copy()
     for i in range(len(slots)):
@@ -228,13 +251,17 @@ def _returns(
             ends[i] = next_id[ends[i]] % len(next_id)
             if next_id[ends[i]] < 0 or not greedy[ends[i]]:
                 break
-    return rewards, discounts, ends
+    return action[slots].astype(np.int64), rewards, discounts, ends
 
 
 @compiled()
 def _set_leaves(tree: Array, leaves: Array, weights: Array) -> None:
-    for i in range(len(leaves)):
-        set_leaf(tree, leaves[i], weights[i])
+    nodes = leaves + len(tree) // 2
+    tree[nodes] = weights
+    for _ in range(_depth(tree)):
+        for i in range(len(nodes)):
+            nodes[i] = node = nodes[i] >> 1
+            tree[node] = tree[2 * node] + tree[2 * node + 1]
 
 
 def empty_tree(leaves: int) -> NDArray[np.float64]:
@@ -254,13 +281,17 @@ def set_leaf(tree: NDArray[np.float64], leaf: int, weight: float) -> None:
 @compiled()
 def find_leaves(tree: NDArray[np.float64], shares: NDArray[np.float64]) -> NDArray[np.int64]:
     """The leaf at each share of the total weight. It is never an empty one, even at 0 or 1."""
-    leaves = np.empty(len(shares), np.int64)
-    for i, share in enumerate(shares):
-        node, mass = 1, share * tree[1]
-        while node < len(tree) // 2:
-            node *= 2
-            if mass >= tree[node] and tree[node + 1] > 0:
-                mass -= tree[node]
-                node += 1
-        leaves[i] = node - len(tree) // 2
-    return leaves
+    nodes, masses = np.ones(len(shares), np.int64), shares * tree[1]
+    # All go down a level at a time and without branching, so that their reads overlap.
+    for _ in range(_depth(tree)):
+        for i in range(len(nodes)):
+            left = 2 * nodes[i]
+            goes_right = (masses[i] >= tree[left]) & (tree[left + 1] > 0)
+            masses[i] -= tree[left] * goes_right
+            nodes[i] = left + goes_right
+    return nodes - len(tree) // 2
+
+
+@compiled()
+def _depth(tree: NDArray[np.float64]) -> int:
+    return round(math.log2(len(tree))) - 1

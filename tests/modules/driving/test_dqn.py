@@ -107,11 +107,27 @@ def lake():
     return GymnasiumData("FrozenLake-v1", warmup_steps=200, epoch_updates=10)
 
 
+def clip_in_place(_, agent, __):
+    torch.nn.utils.clip_grad_value_(agent.network.parameters(), 0.02)
+
+
+def replace_gradients(trainer, agent, _):
+    for weight in agent.network.parameters():
+        weight.grad = weight.grad.clamp(-0.002, 0.002)
+    if trainer.global_step % 4 == 2:
+        agent.network.heads.bias.grad = None
+
+
 @pytest.mark.usefixtures("one_thread")
 @pytest.mark.parametrize(
-    ("make_data", "settings"), [(cars, {"huber_delta": 0.5, "double_q": True}), (lake, {})]
+    ("make_data", "settings", "clip"),
+    [
+        (cars, {"huber_delta": 0.5, "double_q": True}, clip_in_place),
+        (lake, {}, clip_in_place),
+        (lake, {}, replace_gradients),
+    ],
 )
-def test_the_fused_update_is_that_of_autograd(make_data, settings, monkeypatch):
+def test_the_fused_update_is_that_of_autograd(make_data, settings, clip, monkeypatch):
     steps, step = [], FusedUpdate.step
     monkeypatch.setattr(FusedUpdate, "step", lambda fused: steps.append(step(fused)))
     results = []
@@ -119,9 +135,7 @@ def test_the_fused_update_is_that_of_autograd(make_data, settings, monkeypatch):
         losses = []
         clipping = LambdaCallback(
             on_before_backward=lambda _, __, loss, seen=losses: seen.append(loss.item()),
-            on_before_optimizer_step=lambda _, agent, __: torch.nn.utils.clip_grad_value_(
-                agent.network.parameters(), 0.02
-            ),
+            on_before_optimizer_step=clip,
         )
         agent = trained(kind, make_data(), clipping, **settings)
         moments = agent.trainer.optimizers[0].state_dict()["state"]
