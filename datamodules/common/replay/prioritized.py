@@ -5,7 +5,6 @@ observation is stored once, and an episode's last one has a row that is never dr
 rows ever added; a row's slot is its id modulo the capacity.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 
 from ..compiled import compiled
 from ..errors import require, require_share
+from .sum_tree import empty_tree, find_leaves, set_leaf, set_leaves
 
 Array = NDArray[Any]
 _SMALLEST_ERROR = 1e-3  # so that every transition can be drawn again
@@ -178,7 +178,7 @@ class PrioritizedReplay:
             if array.size:  # an older file may lack an input that is not in use
                 array[:rows] = state[name].numpy()
         self._next_id[:rows] = state["next"].numpy()
-        _set_leaves(self._tree, np.arange(rows), state["weight"].numpy())
+        set_leaves(self._tree, np.arange(rows), state["weight"].numpy())
         self._added, self._highest = rows, float(self.weights.max(initial=1.0))
 
     @property
@@ -232,7 +232,7 @@ def _prioritize(
     """Return the highest of the new priorities."""
     kept = (ids >= added - capacity) & np.isfinite(errors)
     priorities = (np.abs(errors[kept]).astype(np.float64) + _SMALLEST_ERROR) ** exponent
-    _set_leaves(tree, ids[kept] % capacity, priorities)
+    set_leaves(tree, ids[kept] % capacity, priorities)
     return float(priorities.max()) if len(priorities) else 0.0
 
 
@@ -252,46 +252,3 @@ def _returns(
             if next_id[ends[i]] < 0 or not greedy[ends[i]]:
                 break
     return action[slots].astype(np.int64), rewards, discounts, ends
-
-
-@compiled()
-def _set_leaves(tree: Array, leaves: Array, weights: Array) -> None:
-    nodes = leaves + len(tree) // 2
-    tree[nodes] = weights
-    for _ in range(_depth(tree)):
-        for i in range(len(nodes)):
-            nodes[i] = node = nodes[i] >> 1
-            tree[node] = tree[2 * node] + tree[2 * node + 1]
-
-
-def empty_tree(leaves: int) -> NDArray[np.float64]:
-    """Make a sum tree, in which node i holds the sum of nodes 2i and 2i + 1."""
-    return np.zeros(2 << max(leaves - 1, 1).bit_length())
-
-
-@compiled()
-def set_leaf(tree: NDArray[np.float64], leaf: int, weight: float) -> None:
-    node = len(tree) // 2 + leaf
-    tree[node] = weight
-    while node > 1:
-        node //= 2
-        tree[node] = tree[2 * node] + tree[2 * node + 1]
-
-
-@compiled()
-def find_leaves(tree: NDArray[np.float64], shares: NDArray[np.float64]) -> NDArray[np.int64]:
-    """The leaf at each share of the total weight. It is never an empty one, even at 0 or 1."""
-    nodes, masses = np.ones(len(shares), np.int64), shares * tree[1]
-    # All go down a level at a time and without branching, so that their reads overlap.
-    for _ in range(_depth(tree)):
-        for i in range(len(nodes)):
-            left = 2 * nodes[i]
-            goes_right = (masses[i] >= tree[left]) & (tree[left + 1] > 0)
-            masses[i] -= tree[left] * goes_right
-            nodes[i] = left + goes_right
-    return nodes - len(tree) // 2
-
-
-@compiled()
-def _depth(tree: NDArray[np.float64]) -> int:
-    return round(math.log2(len(tree))) - 1

@@ -6,9 +6,12 @@ from stepcredit.datamodules.common.replay.prioritized import (
     Priorities,
     PrioritizedReplay,
     TimeSteps,
+)
+from stepcredit.datamodules.common.replay.sum_tree import (
     empty_tree,
     find_leaves,
     set_leaf,
+    set_leaves,
 )
 
 
@@ -70,6 +73,24 @@ def test_an_overwritten_slot_gets_neither_a_priority_nor_a_successor():
     assert replay.weights.tolist() == before.tolist()
     add(replay, 3)
     assert drawn(replay) == {11: (12, 12, 0.5, 12), 12: (13, 13, 0.5, 13)}
+
+
+def test_an_error_that_is_not_finite_changes_no_priority():
+    replay = replay_of(4)
+    add(replay, 0, 1, 2, first=[0])
+    replay.update(np.array([0, 1]), np.array([np.nan, np.inf], np.float32))
+    add(replay, 3)
+    assert replay.weights.tolist() == [1, 1, 1, 0]
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 64, 1000])
+def test_a_batch_of_leaves_is_set_and_found_as_by_running_sums(size):
+    generator, tree, weights = np.random.default_rng(size), empty_tree(size), np.zeros(size)
+    leaves, new, shares = generator.integers(size, size=200), *generator.random((2, 200))
+    set_leaves(tree, leaves, new)
+    weights[leaves] = new
+    expected = np.searchsorted(weights.cumsum(), shares * weights.sum())
+    assert find_leaves(tree, shares).tolist() == expected.tolist()
 
 
 def test_the_extreme_draws_find_no_empty_leaf():
