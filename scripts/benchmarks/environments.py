@@ -77,19 +77,20 @@ class Stopwatch:
 
     def __init__(self, task: Task, data: GymnasiumData) -> None:
         self._task, self._data = task, data
-        self.seconds, self.best = 0.0, -math.inf
+        self.seconds = 0.0
+        self.returns: list[float] = []  # of each check
         self._since = time.process_time()
 
     @property
     def has_reached(self) -> bool:
-        return self.best >= self._task.goal
+        return max(self.returns, default=-math.inf) >= self._task.goal
 
     def check(self, policy: Policy) -> bool:
         if (passed_s := time.process_time() - self._since) >= self._task.check_every_s:
             self.seconds += passed_s
             data = self._data
             episodes = play_episodes(policy, data.make_env, _SEEDS, data.evaluation_steps)
-            self.best = max(self.best, fmean(episode.total_reward for episode in episodes))
+            self.returns.append(fmean(episode.total_reward for episode in episodes))
             self._since = time.process_time()
         return self.has_reached
 
@@ -105,7 +106,8 @@ def run(options: argparse.Namespace) -> dict[str, Any]:
         for seed in range(1, options.seeds + 1):
             for side, train in (("ours", _ours), ("sb3", _peer)):
                 runs[side].append(watch := train(name, task, seed))
-                print(name, side, seed, watch.seconds, watch.best, file=sys.stderr, flush=True)
+                curve = [round(each, 2) for each in watch.returns]
+                print(name, side, seed, watch.seconds, curve, file=sys.stderr, flush=True)
         # Short of the goal, the peer is given the time at which it stopped, and we are given none.
         ours_s = median(each.seconds if each.has_reached else math.inf for each in runs["ours"])
         ratios[name] = median(each.seconds for each in runs["sb3"]) / ours_s
