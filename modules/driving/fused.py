@@ -36,9 +36,10 @@ class _Layer:
         self.weight = linear.weight.detach()
         self._transposed, self._bias = self.weight.T, linear.bias.detach().numpy()
         self._floor = np.float32(0 if has_relu else -np.inf)
-        self.slope = torch.empty(rows, linear.out_features)
+        units = linear.out_features
+        self.slope = torch.empty(rows, units)
         # The heads are few, and so few columns multiply twice as fast if each is contiguous.
-        self.output = torch.empty_like(self.slope if has_relu else self.slope.T.contiguous().T)
+        self.output = torch.empty(rows, units) if has_relu else torch.empty(units, rows).T
         self.outputs: Floats = self.output.numpy()
         self.slopes: Floats = self.slope.numpy()
         self._slope_by_unit = self.slope.T

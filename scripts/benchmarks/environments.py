@@ -98,7 +98,7 @@ class Stopwatch:
 def run(options: argparse.Namespace) -> dict[str, Any]:
     silence_lightning_noise()
     torch.set_num_threads(1)
-    _ours("cartpole", TASKS["cartpole"]._replace(steps=1), 0)  # loads the compiled code
+    _ours("cartpole", TASKS["cartpole"]._replace(steps=2000), 0)  # loads the compiled code
     ratios, results = {}, {}
     for name in options.tasks:
         task = TASKS[name]._replace(steps=options.steps or TASKS[name].steps)
